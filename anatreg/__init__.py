@@ -1,0 +1,1 @@
+"""Deformable registration of vessel trees and organ surfaces."""

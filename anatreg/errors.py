@@ -1,0 +1,13 @@
+"""The errors that anatreg raises on purpose."""
+
+
+class AnatregError(Exception):
+    """Base of the errors below. The message is one sentence, fit to show to a user."""
+
+
+class InputError(AnatregError, ValueError):
+    """An input or option cannot be used. The message names the file or node, and the cause."""
+
+
+class CancelledError(AnatregError):
+    """Raised by a progress callback to stop the job."""

@@ -1,0 +1,1 @@
+"""Masks and meshes to oriented points."""
