@@ -1,0 +1,1 @@
+"""Generated anatomy with a known deformation, for the demo and the tests."""
