@@ -1,0 +1,41 @@
+"""Masks, meshes and clouds to the surface samples that shape registration works on."""
+
+from dataclasses import replace
+
+import SimpleITK as sitk
+
+from anatreg.geometry.flat_cuts import flat_faces, without_own_cuts
+from anatreg.geometry.mask_surface import mask_surface
+from anatreg.geometry.mesh_surface import mesh_surface
+from anatreg.geometry.structure import Structure
+from anatreg.geometry.surface_sampling import sample_surface
+from anatreg.geometry.triangles import Surface
+from anatreg.points import Orientation, OrientedPoints
+from anatreg.progress import Progress, silent
+
+
+def surface_of(structure: Structure | Surface) -> Surface:
+    """The structure as a `vtkPolyData` of triangles or bare points, in LPS. Its own result passes straight through."""
+    data = structure.data if isinstance(structure, Structure) else structure
+    if isinstance(data, Surface):
+        return data
+    return mask_surface(data) if isinstance(data, sitk.Image) else mesh_surface(data)
+
+
+def sample_surfaces(
+    moving: Structure | Surface, fixed: Structure | Surface, count: int, progress: Progress = silent
+) -> tuple[OrientedPoints, OrientedPoints]:
+    """About `count` even samples of each surface, less any flat cut that the other lacks.
+
+    The normals of both point outward, or those of both are unsigned.
+    """
+    samples, faces = [], []
+    for done, structure in ((0.0, moving), (0.5, fixed)):
+        progress("Sampling the surfaces", done)
+        surface = surface_of(structure)
+        samples.append(sample_surface(surface, count))
+        faces.append(flat_faces(samples[-1], surface.slice_thickness))
+    if samples[0].orientation != samples[1].orientation:
+        samples = [replace(side, orientation=Orientation.UNSIGNED_NORMAL) for side in samples]
+    progress("Sampling the surfaces", 1.0)
+    return without_own_cuts(samples[0], faces[0], faces[1]), without_own_cuts(samples[1], faces[1], faces[0])

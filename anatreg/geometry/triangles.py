@@ -1,0 +1,61 @@
+"""Triangle surfaces, as VTK data and as arrays."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+
+
+class Surface(vtkPolyData):
+    """Clean triangles, or bare points, with what was learned while making them."""
+
+    outward = False  # the faces are wound so that their normals point out of the anatomy
+    slice_thickness = 0.0  # of the mask that it came from
+
+    @classmethod
+    def from_arrays(cls, vertices: np.ndarray, faces: np.ndarray) -> "Surface":
+        """Copy (V, 3) positions and (F, 3) indices. With no faces, the result is a bare cloud."""
+        surface, points, cells = cls(), vtkPoints(), vtkCellArray()
+        points.SetData(numpy_to_vtk(np.ascontiguousarray(vertices, dtype=float), deep=True))
+        cells.SetData(3, numpy_to_vtkIdTypeArray(faces.astype(np.int64).ravel(), deep=True))
+        surface.SetPoints(points)
+        surface.SetPolys(cells)
+        return surface
+
+
+def vertices_of(mesh: vtkPolyData) -> np.ndarray:
+    """A (V, 3) copy of the points."""
+    return vtk_to_numpy(mesh.GetPoints().GetData()).astype(float)
+
+
+def arrays_of(triangles: vtkPolyData) -> tuple[np.ndarray, np.ndarray]:
+    """The (V, 3) vertices and (F, 3) faces of a mesh that holds only triangles."""
+    return vertices_of(triangles), vtk_to_numpy(triangles.GetPolys().GetConnectivityArray()).reshape(-1, 3)
+
+
+def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, 3): each face's normal times its area."""
+    first, second, third = (vertices.take(corner, axis=0) for corner in faces.T)
+    return np.cross(second - first, third - first) / 2
+
+
+def pieces_of(faces: np.ndarray) -> np.ndarray:
+    """(F,): the number, from 0, of the connected piece that each face belongs to."""
+    size = faces.max() + 1
+    links = (faces[:, [0, 0]].ravel(), faces[:, 1:].ravel())
+    labels = connected_components(coo_array((np.ones(2 * len(faces), bool), links), (size, size)), directed=False)[1]
+    return _renumbered(labels[faces[:, 0]])[1]
+
+
+def without_unused(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same mesh, less the vertices that no face uses."""
+    used, faces = _renumbered(faces)
+    return vertices[used], faces
+
+
+def _renumbered(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, in linear time."""
+    used = np.bincount(numbers.ravel()) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[numbers]
