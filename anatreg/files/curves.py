@@ -1,0 +1,81 @@
+"""Ready-made centerlines in text files: SWC trees and Slicer's markups."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonComputationalGeometry import vtkParametricSpline
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkFiltersSources import vtkParametricFunctionSource
+
+from anatreg.errors import InputError
+from anatreg.geometry.polylines import polyline_model
+from anatreg.space import to_lps
+
+SWC_COLUMNS = 7  # number, type, x, y, z, radius, parent
+SAMPLES_PER_CURVE_SEGMENT = 10  # Slicer's default
+
+
+def read_swc(path: Path) -> vtkPolyData:
+    rows = []
+    for line_number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), start=1):
+        if fields := line.partition("#")[0].split():
+            try:
+                rows.append([float(fields[column]) for column in range(SWC_COLUMNS)])
+            except (ValueError, IndexError) as error:
+                raise InputError(f"Line {line_number} of {path} is not the seven numbers of an SWC point.") from error
+    table = np.array(rows).reshape(-1, SWC_COLUMNS)
+    row_of = {number: row for row, number in enumerate(table[:, 0].tolist())}
+    if len(row_of) < len(table):
+        raise InputError(f"{path} gives the same number to several points.")
+    edges = []
+    for row, parent in enumerate(table[:, 6].tolist()):
+        if parent in row_of:
+            edges.append((row_of[parent], row))
+        elif parent > 0:
+            raise InputError(f"{path} is damaged: it names point {parent:.0f} as a parent but does not have it.")
+    return polyline_model(table[:, 2:5], np.array(edges), table[:, 5])
+
+
+def read_markups(path: Path) -> vtkPolyData:
+    """Every curve and line of the file; where it has none, its points."""
+    try:
+        markups = json.loads(path.read_bytes())["markups"]
+        pieces = [(markup["type"], _control_points(markup)) for markup in markups]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged or is not a markups file.") from error
+    curves = [
+        _spline(points, closed=kind == "ClosedCurve")
+        for kind, points in pieces
+        if kind in ("Curve", "ClosedCurve", "Line") and len(points) > 1
+    ]
+    if not curves:
+        return polyline_model(np.concatenate([np.empty((0, 3)), *(points for _, points in pieces)]), np.empty(0))
+    ends = np.cumsum([len(curve) for curve in curves])
+    starts = np.delete(np.arange(ends[-1]), ends - 1)
+    return polyline_model(np.concatenate(curves), np.column_stack([starts, starts + 1]))
+
+
+def _control_points(markup: dict[str, Any]) -> np.ndarray:
+    placed = [
+        point["position"]
+        for point in markup.get("controlPoints", [])
+        if "position" in point and point.get("positionStatus", "defined") == "defined"
+    ]
+    return to_lps(np.array(placed, dtype=float).reshape(len(placed), 3), markup.get("coordinateSystem", "LPS"))
+
+
+def _spline(control_points: np.ndarray, closed: bool) -> np.ndarray:
+    """The cardinal spline that Slicer draws through a curve that it has loaded."""
+    points, spline, source = vtkPoints(), vtkParametricSpline(), vtkParametricFunctionSource()
+    points.SetData(numpy_to_vtk(control_points, deep=True))
+    spline.SetPoints(points)
+    spline.SetClosed(closed)
+    spline.ParameterizeByLengthOff()
+    source.SetParametricFunction(spline)
+    source.SetUResolution(SAMPLES_PER_CURVE_SEGMENT * (len(control_points) - 1 + closed))
+    source.Update()
+    return vtk_to_numpy(source.GetOutput().GetPoints().GetData()).astype(np.float64)

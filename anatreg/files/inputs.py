@@ -1,0 +1,71 @@
+"""Whatever the user gives, as a checked `Structure` in LPS."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+from anatreg.errors import InputError
+from anatreg.files.curves import read_markups, read_swc
+from anatreg.files.limits import check_point_count
+from anatreg.files.masks import IMAGE_READERS, mask_of, read_image
+from anatreg.files.models import MODEL_READERS, model_in_lps, read_model
+from anatreg.files.segments import SegmentChoice
+from anatreg.geometry.polylines import polyline_model
+from anatreg.geometry.structure import Structure
+
+Source = str | PathLike[str] | np.ndarray | sitk.Image | vtkPolyData | Structure
+
+CURVE_READERS = {".swc": read_swc, ".mrk.json": read_markups}
+EXTENSIONS = (*IMAGE_READERS, *MODEL_READERS, *CURVE_READERS)
+
+
+def load_structure(source: Source, *, role: str, segment: SegmentChoice = None, space: str = "LPS") -> Structure:
+    """Reads and checks one input, or raises `InputError`.
+
+    `role` names an input that has no file name. `segment` picks from a label map by name or label; several are
+    joined, and an input without labels ignores it. `space` is that of a bare array or a `vtkPolyData`: files and
+    images state their own.
+    """
+    if isinstance(source, Structure):
+        return source
+    if isinstance(source, str | PathLike):
+        path = Path(source).expanduser()
+        try:
+            return Structure(str(path), _read_file(path, segment))
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    if isinstance(source, sitk.Image):
+        name = f"The {role} image"
+        return Structure(name, mask_of(name, source, segment))
+    if isinstance(source, vtkPolyData):
+        name = f"The {role} model"
+        return Structure(name, model_in_lps(name, source, space))
+    name = f"The {role} point array"
+    return Structure(name, model_in_lps(name, _bare_points(name, source), space))
+
+
+def _read_file(path: Path, segment: SegmentChoice) -> sitk.Image | vtkPolyData:
+    path.open("rb").close()  # the system names the cause better than the readers do
+    name = str(path)
+    extension = next((known for known in EXTENSIONS if path.name.lower().endswith(known)), None)
+    if extension is None:
+        raise InputError(f"{name} is not of a type that can be read ({', '.join(EXTENSIONS)}).")
+    if extension in IMAGE_READERS:
+        return mask_of(name, read_image(path, extension), segment)
+    if extension in MODEL_READERS:
+        return model_in_lps(name, *read_model(path, extension))
+    return model_in_lps(name, CURVE_READERS[extension](path), "LPS")
+
+
+def _bare_points(name: str, source: object) -> vtkPolyData:
+    try:
+        positions = np.asarray(source, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be (N, 3) numbers, which this {type(source).__name__} is not.") from error
+    if positions.ndim != 2 or positions.shape[1] != 3:
+        raise InputError(f"{name} must have the shape (N, 3), not {positions.shape}.")
+    check_point_count(name, len(positions))
+    return polyline_model(positions, np.empty(0))

@@ -1,0 +1,74 @@
+"""Which labels of an image the user means."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import numpy as np
+import SimpleITK as sitk
+
+from anatreg.errors import InputError
+
+SegmentChoice = str | int | Sequence[str | int] | None
+MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Segment:
+    label: float
+    layer: int = 0
+    name: str = ""
+    identifier: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.label:.10g} '{self.name}'" if self.name else f"{self.label:.10g}"
+
+
+def declared_segments(image: sitk.Image) -> list[Segment]:
+    """The segments in the header of a .seg.nrrd file."""
+    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
+    numbers = sorted(int(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
+    # Before Slicer 4.11 each segment had a layer of its own, and the header gave neither layer nor label.
+    return [
+        Segment(
+            label=int(header.get(f"Segment{number}_LabelValue", 1)),
+            layer=int(header.get(f"Segment{number}_Layer", number)),
+            name=header.get(f"Segment{number}_Name", ""),
+            identifier=header[f"Segment{number}_ID"],
+        )
+        for number in numbers
+    ]
+
+
+def choose_segments(name: str, segments: list[Segment], choice: SegmentChoice) -> list[Segment]:
+    wanted = [] if choice is None else np.atleast_1d(np.array(choice, dtype=object)).tolist()
+    if wanted:
+        return [_find(name, segments, one) for one in wanted]
+    if len(segments) > 1:
+        raise InputError(f"{name} holds several segments, so choose by name or label from {_listed(segments)}.")
+    return segments
+
+
+def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
+    text = str(wanted)
+    by_label = [segment for segment in segments if f"{segment.label:.10g}" == text.strip()]
+    by_name = [segment for segment in segments if segment.name == text]
+    by_loose_name = [segment for segment in segments if segment.name and _loose(segment.name) == _loose(text)]
+    by_identifier = [segment for segment in segments if segment.identifier and segment.identifier == text]
+    found = (by_name or by_loose_name or by_identifier or by_label) if isinstance(wanted, str) else by_label
+    if not found:
+        raise InputError(f"{name} has no segment {text!r}, only {_listed(segments)}.")
+    if len(found) > 1:
+        options = ", ".join(f"{segment} (ID {segment.identifier})" for segment in found)
+        raise InputError(f"{name} has several segments {text!r}, so choose by name or ID from {options}.")
+    return found[0]
+
+
+def _loose(text: str) -> str:
+    return normalize("NFC", text).strip().casefold()
+
+
+def _listed(segments: list[Segment]) -> str:
+    more = len(segments) - MOST_LISTED
+    return ", ".join(map(str, segments[:MOST_LISTED])) + (f" and {more} more" if more > 0 else "")

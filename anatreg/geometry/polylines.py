@@ -1,0 +1,73 @@
+"""Ready-made centerlines: polylines to an evenly sampled graph, and back."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import VTK_ID_TYPE, vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+
+from anatreg.geometry.graph import VesselGraph
+
+RADIUS_ARRAYS = ("Radius", "MaximumInscribedSphereRadius")  # Slicer's name and VMTK's
+STEPS_ACROSS = 300  # sets the spacing, as polylines have no voxel
+MOST_SAMPLES = 500_000
+SAME_LINE_STEPS = 0.6  # a sample on another line is up to half a step from that line's samples
+
+
+def polyline_model(positions: np.ndarray, edges: np.ndarray, radii: np.ndarray | None = None) -> vtkPolyData:
+    """One line cell for each edge; bare points if there are none."""
+    model, points, lines = vtkPolyData(), vtkPoints(), vtkCellArray()
+    points.SetData(numpy_to_vtk(positions, deep=True))
+    model.SetPoints(points)
+    if len(edges):
+        lines.SetData(2, numpy_to_vtk(edges.ravel(), deep=True, array_type=VTK_ID_TYPE))
+        model.SetLines(lines)
+    if radii is not None:
+        array = numpy_to_vtk(radii, deep=True)
+        array.SetName(RADIUS_ARRAYS[0])
+        model.GetPointData().AddArray(array)
+    return model
+
+
+def polyline_graph(model: vtkPolyData) -> VesselGraph:
+    """Lines that run together become one. The radii are 0 where the model has none."""
+    graph = _as_given(model)
+    if not graph.edge_lengths.any():
+        return graph.keep(np.zeros(len(graph), dtype=bool))
+    used = graph.positions[graph.degrees > 0]
+    across = 2 * np.linalg.norm(used - used.mean(axis=0), axis=1).max()
+    step = max(across / STEPS_ACROSS, graph.edge_lengths.sum() / MOST_SAMPLES)
+    return _merged(graph.resampled(step), step).resampled(step)
+
+
+def _as_given(model: vtkPolyData) -> VesselGraph:
+    positions = vtk_to_numpy(model.GetPoints().GetData())
+    path = vtk_to_numpy(model.GetLines().GetConnectivityArray())
+    cell = np.repeat(np.arange(model.GetNumberOfLines()), np.diff(vtk_to_numpy(model.GetLines().GetOffsetsArray())))
+    edges = np.column_stack([path[:-1], path[1:]])[cell[:-1] == cell[1:]]
+    arrays = (model.GetPointData().GetArray(name) for name in RADIUS_ARRAYS)
+    radii = next((vtk_to_numpy(array) for array in arrays if array), np.zeros(len(positions)))
+    return VesselGraph(positions, np.nan_to_num(radii.astype(float), posinf=0).clip(0), _distinct(edges))
+
+
+def _merged(graph: VesselGraph, step: float) -> VesselGraph:
+    """Replaces each sample by one of an earlier branch that it lies on, if there is one."""
+    branch_of = np.zeros(len(graph), dtype=int)
+    for number, branch in reversed(list(enumerate(graph.branches))):
+        branch_of[branch] = number
+    pairs = cKDTree(graph.positions).query_pairs(SAME_LINE_STEPS * step, output_type="ndarray")
+    pairs = np.take_along_axis(pairs, np.argsort(branch_of[pairs], axis=1), axis=1)
+    earlier, later = pairs[branch_of[pairs[:, 0]] < branch_of[pairs[:, 1]]].T
+    distances = np.linalg.norm(graph.positions[earlier] - graph.positions[later], axis=1)
+    order = np.lexsort([distances, branch_of[earlier]])
+    best = order[np.unique(later[order], return_index=True)[1]]
+    stand_in = np.arange(len(graph))
+    stand_in[later[best]] = earlier[best]
+    while (stand_in[stand_in] != stand_in).any():
+        stand_in = stand_in[stand_in]
+    merged = VesselGraph(graph.positions, graph.radii, _distinct(stand_in[graph.edges]))
+    return merged.without_short_loops(np.full(len(graph), 8 * step))
+
+
+def _distinct(edges: np.ndarray) -> np.ndarray:
+    return np.unique(np.sort(edges[edges[:, 0] != edges[:, 1]], axis=1), axis=0)
