@@ -2,22 +2,26 @@
 
 import numpy as np
 import SimpleITK as sitk
-from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from anatreg.errors import InputError
 from anatreg.geometry.graph import VesselGraph
+from anatreg.geometry.mesh_surface import mesh_surface
 from anatreg.geometry.polylines import polyline_graph
+from anatreg.geometry.rasterise import capped, grid_around, rasterise_surface
 from anatreg.geometry.skeleton.centring import centred
 from anatreg.geometry.skeleton.pruning import pruned
 from anatreg.geometry.skeleton.thinning import thin
 from anatreg.geometry.skeleton.voxels import Voxels
 from anatreg.geometry.structure import Structure
+from anatreg.geometry.triangles import area_vectors, arrays_of, vertices_of
 from anatreg.geometry.vessel_clouds import oriented_cloud
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.progress import Progress, silent
 
 STAGE = "Finding centerlines"
 FEWEST_POINTS = 4
+LUMEN_VOXELS, GRID_VOXELS = 400_000, 200_000_000
+FLAT_VOLUME = 1e-8  # of the cube around the surface
 
 
 def extract_centerlines(structure: Structure, progress: Progress = silent) -> OrientedPoints:
@@ -26,14 +30,31 @@ def extract_centerlines(structure: Structure, progress: Progress = silent) -> Or
     data = structure.data
     if isinstance(data, sitk.Image):
         points = _oriented(_mask_graph(data, progress))
+    elif data.GetNumberOfPolys() + data.GetNumberOfStrips():
+        points = _oriented(_mask_graph(_lumen(structure), progress))
     elif data.GetNumberOfLines():
         points = _oriented(polyline_graph(data))
     else:
-        points = oriented_cloud(vtk_to_numpy(data.GetPoints().GetData()))
+        points = oriented_cloud(vertices_of(data))
     if len(points) < FEWEST_POINTS:
         raise InputError(f"{structure.name} holds nothing long enough to be a vessel.")
     progress(STAGE, 1.0)
     return points
+
+
+def _lumen(structure: Structure) -> sitk.Image:
+    """The inside of a surface, on voxels as small as the budgets allow, since its thinnest vessel is not known."""
+    surface = mesh_surface(structure.data)
+    if surface.GetNumberOfPolys():
+        vertices, faces = capped(*arrays_of(surface))
+        volume = abs(np.einsum("fi,fi", area_vectors(vertices, faces), vertices[faces[:, 0]] - vertices[0])) / 3
+        box = np.ptp(vertices, axis=0)
+        if volume > FLAT_VOLUME * box.max() ** 3:
+            voxel = max(volume / LUMEN_VOXELS, box.prod() / GRID_VOXELS) ** (1 / 3)
+            mask = rasterise_surface(vertices, faces, grid_around(vertices, voxel))
+            if sitk.GetArrayViewFromImage(mask).any():
+                return mask
+    raise InputError(f"{structure.name} encloses no volume, so it has no centerline.")
 
 
 def _mask_graph(mask: sitk.Image, progress: Progress) -> VesselGraph:

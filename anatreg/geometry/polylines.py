@@ -31,7 +31,7 @@ def polyline_model(positions: np.ndarray, edges: np.ndarray, radii: np.ndarray |
 
 def polyline_graph(model: vtkPolyData) -> VesselGraph:
     """Lines that run together become one. The radii are 0 where the model has none."""
-    graph = _as_given(model)
+    graph = graph_as_given(model)
     if not graph.edge_lengths.any():
         return graph.keep(np.zeros(len(graph), dtype=bool))
     used = graph.positions[graph.degrees > 0]
@@ -40,7 +40,7 @@ def polyline_graph(model: vtkPolyData) -> VesselGraph:
     return _merged(graph.resampled(step), step).resampled(step)
 
 
-def _as_given(model: vtkPolyData) -> VesselGraph:
+def graph_as_given(model: vtkPolyData) -> VesselGraph:
     positions = vtk_to_numpy(model.GetPoints().GetData())
     path = vtk_to_numpy(model.GetLines().GetConnectivityArray())
     cell = np.repeat(np.arange(model.GetNumberOfLines()), np.diff(vtk_to_numpy(model.GetLines().GetOffsetsArray())))
