@@ -1,0 +1,1 @@
+"""Networks that predict how one shape bends onto another, their training and their weights."""

@@ -1,0 +1,121 @@
+"""The training loop, with validation, checkpoints and resume."""
+
+import csv
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from anatreg.errors import InputError
+from anatreg.network.base import ShapeNetwork
+from anatreg.network.pairs import Pairs
+from anatreg.network.paper import chamfer_distance
+from anatreg.network.recipes import RECIPES, PairStream, in_unit_sphere
+from anatreg.network.weights import ARCHITECTURES, Weights, read_weights, write_weights
+from anatreg.points import OrientedPoints
+from anatreg.progress import Progress, silent
+
+WEIGHTS, CHECKPOINT, CURVE = "weights.pt", "checkpoint.pt", "validation.csv"
+WARM_UP = 0.02  # shares of the run
+EARLY_PART = 0.85
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    """All that decides the weights, the shapes apart."""
+
+    architecture: str
+    steps: int
+    levels: tuple[float, ...]
+    generated_share: float = 0.0
+    seed: int = 0
+    mixed_precision: bool = True
+    validate_every: int = 500
+    validation_pairs: int = 64
+
+
+def train(
+    shapes: Sequence[tuple[str, OrientedPoints]],
+    plan: TrainingPlan,
+    folder: Path,
+    *,
+    device: torch.device,
+    resume: bool = False,
+    progress: Progress = silent,
+) -> Weights:
+    """Train on named shapes, and write the weights, a checkpoint and the validation curve at every validation."""
+    recipe = RECIPES[plan.architecture]
+    made_from = {"plan": asdict(plan), "shapes": [name for name, _ in shapes]}
+    start = _resumed(folder / CHECKPOINT, made_from) if resume else _untrained(plan, made_from)
+    network, curve = start.network.to(device), start.record["curve"]
+    optimiser = torch.optim.Adam(network.parameters())
+    if start.optimiser:
+        optimiser.load_state_dict(start.optimiser)
+    stream = PairStream(recipe.make_pairs, [in_unit_sphere(s) for _, s in shapes], plan.generated_share, plan.levels)
+    held_out = stream.batch(plan.validation_pairs, network.points, (plan.seed, 0)).to(device)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    losses = []
+    for step in range(curve[-1]["step"] + 1 if curve else 1, plan.steps + 1):
+        done = (step - 1) / plan.steps
+        progress(f"Training, validation error {curve[-1]['error']:.4f}" if curve else "Training", done)
+        points = recipe.early_points if done < EARLY_PART else network.points
+        pairs = stream.batch(recipe.batch, points, (plan.seed, step)).to(device)
+        warmth = min(1, step / (WARM_UP * plan.steps))
+        optimiser.param_groups[0]["lr"] = recipe.learning_rate * warmth * (1 + math.cos(math.pi * done)) / 2
+        losses.append(_descend(network, optimiser, pairs, plan.mixed_precision))
+        if step % plan.validate_every == 0 or step == plan.steps:
+            curve.append({"step": step, "loss": torch.stack(losses).mean().item(), **_validate(network, held_out)})
+            losses.clear()
+            _save(folder, Weights(network, start.record, optimiser.state_dict()))
+    progress("Training", 1.0)
+    return Weights(network.eval(), start.record)
+
+
+def _untrained(plan: TrainingPlan, made_from: dict[str, Any]) -> Weights:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(plan.seed)
+        network = ARCHITECTURES[plan.architecture]()
+    return Weights(network, made_from | {"torch": str(torch.__version__), "curve": []})
+
+
+def _resumed(path: Path, made_from: dict[str, Any]) -> Weights:
+    checkpoint = read_weights(path)
+    if checkpoint.optimiser is None or any(checkpoint.record.get(key) != made_from[key] for key in made_from):
+        raise InputError(f"{path} is not a checkpoint of a run with these shapes and options.")
+    return checkpoint
+
+
+def _descend(network: ShapeNetwork, optimiser: torch.optim.Optimizer, pairs: Pairs, mixed: bool) -> torch.Tensor:
+    network.train()
+    optimiser.zero_grad()
+    # bfloat16 has float32's range, so the loss needs no scaling.
+    with torch.autocast(pairs.targets.device.type, torch.bfloat16, enabled=mixed):
+        loss = network.loss(pairs)
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+    optimiser.step()
+    return loss.detach()
+
+
+@torch.no_grad()
+def _validate(network: ShapeNetwork, pairs: Pairs) -> dict[str, float]:
+    """Mean true error and Chamfer distance in the unit sphere, with and without the network."""
+    figures = {}
+    for suffix, moved in (("", network.eval()(pairs.moving, pairs.fixed)[-1]), ("_before", pairs.moving.positions)):
+        figures["error" + suffix] = (moved - pairs.targets).norm(dim=-1).mean().item()
+        figures["chamfer" + suffix] = chamfer_distance(moved, pairs.fixed.positions).mean().item()
+    return figures
+
+
+def _save(folder: Path, checkpoint: Weights) -> None:
+    write_weights(folder / CHECKPOINT, checkpoint)
+    write_weights(folder / WEIGHTS, Weights(checkpoint.network, checkpoint.record))
+    curve = checkpoint.record["curve"]
+    with (folder / CURVE).open("w", newline="") as file:
+        table = csv.DictWriter(file, list(curve[0]))
+        table.writeheader()
+        table.writerows(curve)
