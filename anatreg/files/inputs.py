@@ -9,8 +9,9 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.errors import InputError
 from anatreg.files.curves import read_markups, read_swc
+from anatreg.files.images import IMAGE_READERS, read_image
 from anatreg.files.limits import check_point_count
-from anatreg.files.masks import IMAGE_READERS, mask_of, read_image
+from anatreg.files.masks import mask_of
 from anatreg.files.models import MODEL_READERS, model_in_lps, read_model
 from anatreg.files.segments import SegmentChoice
 from anatreg.geometry.polylines import polyline_model

@@ -1,37 +1,13 @@
 """Label maps and segmentations to cropped binary masks."""
 
-from pathlib import Path
-
 import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
 from anatreg.files.limits import FEWEST_POINTS, check_voxel_count
-from anatreg.files.quiet import quiet_libraries
 from anatreg.files.segments import Segment, SegmentChoice, choose_segments, declared_segments
 
-IMAGE_READERS = {
-    ".nrrd": "NrrdImageIO",
-    ".nhdr": "NrrdImageIO",
-    ".nii": "NiftiImageIO",
-    ".nii.gz": "NiftiImageIO",
-    ".mha": "MetaImageIO",
-    ".mhd": "MetaImageIO",
-}
 FEWEST_GREY_VALUES = 16
-
-
-def read_image(path: Path, extension: str) -> sitk.Image:
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(IMAGE_READERS[extension])
-    reader.SetFileName(str(path))
-    try:
-        with quiet_libraries():
-            reader.ReadImageInformation()
-            check_voxel_count(str(path), reader.GetSize())
-            return reader.Execute()
-    except RuntimeError as error:
-        raise InputError(f"{path} is damaged or is not a {extension} file.") from error
 
 
 def mask_of(name: str, image: sitk.Image, choice: SegmentChoice) -> sitk.Image:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
 
@@ -14,7 +15,7 @@ _one_at_a_time = threading.RLock()  # both redirections are process-wide
 @contextmanager
 def quiet_libraries() -> Iterator[vtkStringOutputWindow]:
     """Yields the window that collects VTK's messages. The C readers under ITK write straight to the descriptor."""
-    with _one_at_a_time, open(os.devnull, "wb") as nowhere:
+    with _one_at_a_time, Path(os.devnull).open("wb") as nowhere:
         messages, usual_window = vtkStringOutputWindow(), vtkOutputWindow.GetInstance()
         usual_stream = os.dup(_STANDARD_ERROR)
         try:

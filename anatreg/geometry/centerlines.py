@@ -21,6 +21,7 @@ from anatreg.progress import Progress, silent
 STAGE = "Finding centerlines"
 FEWEST_POINTS = 4
 LUMEN_VOXELS, GRID_VOXELS = 400_000, 200_000_000
+MOST_SET_VOXELS = 2_000_000
 FLAT_VOLUME = 1e-8  # of the cube around the surface
 
 
@@ -29,7 +30,7 @@ def extract_centerlines(structure: Structure, progress: Progress = silent) -> Or
     progress(STAGE, 0.0)
     data = structure.data
     if isinstance(data, sitk.Image):
-        points = _oriented(_mask_graph(data, progress))
+        points = _oriented(_mask_graph(_within_budget(data), progress))
     elif data.GetNumberOfPolys() + data.GetNumberOfStrips():
         points = _oriented(_mask_graph(_lumen(structure), progress))
     elif data.GetNumberOfLines():
@@ -57,10 +58,20 @@ def _lumen(structure: Structure) -> sitk.Image:
     raise InputError(f"{structure.name} encloses no volume, so it has no centerline.")
 
 
+def _within_budget(mask: sitk.Image) -> sitk.Image:
+    """Merges voxels along the finest axes until the set ones are few enough."""
+    count, factors = np.count_nonzero(sitk.GetArrayViewFromImage(mask)), np.ones(3, dtype=int)
+    if count <= MOST_SET_VOXELS:
+        return mask
+    while count > MOST_SET_VOXELS * factors.prod():
+        factors[np.where(factors < mask.GetSize(), factors * mask.GetSpacing(), np.inf).argmin()] += 1
+    return sitk.BinShrink(mask * 254, factors.tolist()) >= 127
+
+
 def _mask_graph(mask: sitk.Image, progress: Progress) -> VesselGraph:
     voxels = Voxels(sitk.GetArrayViewFromImage(mask), np.array(mask.GetSpacing()[::-1]))
     progress(STAGE, 0.2)
-    graph = pruned(thin(voxels), voxels.spacing)
+    graph = pruned(thin(voxels), voxels)
     progress(STAGE, 0.6)
     if len(graph):
         graph = centred(graph, voxels)

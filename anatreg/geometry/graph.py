@@ -3,6 +3,7 @@
 import heapq
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -37,50 +38,58 @@ class VesselGraph:
         return one_way + one_way.T
 
     @cached_property
+    def neighbours(self) -> list[tuple[int, ...]]:
+        points = tuple(self.adjacency.indices.tolist())
+        return [points[start:stop] for start, stop in pairwise(self.adjacency.indptr.tolist())]
+
+    @cached_property
     def pieces(self) -> np.ndarray:
         """The number of each point's connected piece."""
-        return connected_components(self.adjacency, directed=False)[1]
+        return piece_numbers(self.edges, len(self))
 
     @cached_property
     def branches(self) -> list[list[int]]:
         """The runs of points from one end or junction to the next. A bare ring starts and ends at one point."""
-        starts, neighbours = self.adjacency.indptr.tolist(), self.adjacency.indices.tolist()
+        neighbours = self.neighbours
         is_stop, is_walked = (self.degrees != 2).tolist(), [False] * len(self)
         branches = []
         for first in np.argsort(self.degrees == 2, kind="stable").tolist():
             if is_walked[first]:
                 continue
             is_stop[first] = is_walked[first] = True
-            for point in neighbours[starts[first] : starts[first + 1]]:
+            for point in neighbours[first]:
                 if is_walked[point]:
                     continue
                 branch = [first, point]
                 while not is_stop[point]:
                     is_walked[point] = True
-                    point = neighbours[starts[point]] + neighbours[starts[point] + 1] - branch[-2]
+                    point = sum(neighbours[point]) - branch[-2]
                     branch.append(point)
                 branches.append(branch)
         return branches
 
     @cached_property
-    def flanks(self) -> np.ndarray:
-        """(N, 2): the points before and after each one. An end flanks itself; a junction follows its main vessel."""
+    def arms(self) -> list[list[int]]:
+        """Each branch, once from either end."""
+        return [arm for branch in self.branches for arm in (branch, branch[::-1])]
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """(C, 3): each point with each pair of its neighbours."""
         starts, neighbours = self.adjacency.indptr, self.adjacency.indices
-        flanks = np.repeat(np.arange(len(self))[:, None], 2, axis=1)
-        for side in range(2):
-            has_side = self.degrees > side
-            flanks[has_side, side] = neighbours[starts[:-1][has_side] + side]
-        arms: dict[int, list[list[int]]] = {}
-        for branch in self.branches:
-            for arm in (branch, branch[::-1]):
-                if self.degrees[arm[0]] > 2:
-                    arms.setdefault(arm[0], []).append(arm)
-        for junction, around in arms.items():
-            flanks[junction] = self._main_arms(junction, around)
-        return flanks
+        points, slots = ranges(starts[:-1], self.degrees)
+        firsts, seconds = ranges(slots + 1, starts[points + 1] - slots - 1)
+        return np.column_stack([points[firsts], neighbours[firsts], neighbours[seconds]])
 
     def tangents(self) -> np.ndarray:
-        return unit(self.positions[self.flanks[:, 1]] - self.positions[self.flanks[:, 0]])
+        """From the point before to the point after. A junction takes the two arms that are most in line."""
+        tangents = np.zeros_like(self.positions)
+        tangents[self.edges] = np.diff(self.positions[self.edges], axis=1)  # what remains of this is for the ends
+        middle, before, after = self.positions[self.corners.T]
+        chords = unit(after - middle) - unit(before - middle)
+        straightest = least_of_each(self.corners[:, 0], -np.linalg.norm(chords, axis=1))
+        tangents[self.corners[straightest, 0]] = chords[straightest]
+        return unit(tangents)
 
     def keep(self, is_kept: np.ndarray) -> "VesselGraph":
         renumbered = np.cumsum(is_kept) - 1
@@ -126,21 +135,23 @@ class VesselGraph:
                 links[second].append((first, lengths[edge]))
         return VesselGraph(self.positions, self.radii, self.edges[is_kept])
 
-    def _main_arms(self, junction: int, arms: list[list[int]]) -> list[int]:
-        """The first points of the two arms that are widest and most in line, judged clear of the junction."""
-        spacing = self.point_lengths[junction] * 2 / len(arms)
-        reach = 2 + int(1.5 * self.radii[junction] / spacing)
-        probes = [arm[min(reach, len(arm) - 1)] for arm in arms]
-        headings = unit(self.positions[probes] - self.positions[junction])
-        widths = self.radii[probes] + spacing / 4
-        fitness = (1 - headings @ headings.T) * np.sqrt(np.outer(widths, widths)) - np.eye(len(arms)) * widths
-        return [arms[index][1] for index in divmod(int(fitness.argmax()), len(arms))]
-
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Rows of length 1. A zero row has no direction, and gets the first axis."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.divide(vectors, lengths, out=np.tile([1.0, 0, 0], (len(vectors), 1)), where=lengths > 0)
+
+
+def least_of_each(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The index of the least value in each group."""
+    order = np.argsort(values, kind="stable")
+    return order[np.unique(groups[order], return_index=True)[1]]
+
+
+def piece_numbers(edges: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` nodes, the number of its connected piece."""
+    links = sparse.csr_matrix((np.ones(len(edges)), edges.T), shape=(count, count))
+    return connected_components(links, directed=False)[1]
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,11 +6,13 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import VTK_ID_TYPE, vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
-from anatreg.geometry.graph import VesselGraph
+from anatreg.geometry.graph import VesselGraph, piece_numbers
+from anatreg.geometry.triangles import vertices_of
 
 RADIUS_ARRAYS = ("Radius", "MaximumInscribedSphereRadius")  # Slicer's name and VMTK's
 STEPS_ACROSS = 300  # sets the spacing, as polylines have no voxel
 MOST_SAMPLES = 500_000
+LADDER_STEPS = 8  # merging leaves loops shorter than this where two lines part
 SAME_LINE_STEPS = 0.6  # a sample on another line is up to half a step from that line's samples
 
 
@@ -31,7 +33,7 @@ def polyline_model(positions: np.ndarray, edges: np.ndarray, radii: np.ndarray |
 
 def polyline_graph(model: vtkPolyData) -> VesselGraph:
     """Lines that run together become one. The radii are 0 where the model has none."""
-    graph = graph_as_given(model)
+    graph = _welded(graph_as_given(model))
     if not graph.edge_lengths.any():
         return graph.keep(np.zeros(len(graph), dtype=bool))
     used = graph.positions[graph.degrees > 0]
@@ -41,13 +43,24 @@ def polyline_graph(model: vtkPolyData) -> VesselGraph:
 
 
 def graph_as_given(model: vtkPolyData) -> VesselGraph:
-    positions = vtk_to_numpy(model.GetPoints().GetData())
+    """The model's own points, with an edge for each step of each line."""
+    positions = vertices_of(model)
     path = vtk_to_numpy(model.GetLines().GetConnectivityArray())
     cell = np.repeat(np.arange(model.GetNumberOfLines()), np.diff(vtk_to_numpy(model.GetLines().GetOffsetsArray())))
     edges = np.column_stack([path[:-1], path[1:]])[cell[:-1] == cell[1:]]
     arrays = (model.GetPointData().GetArray(name) for name in RADIUS_ARRAYS)
     radii = next((vtk_to_numpy(array) for array in arrays if array), np.zeros(len(positions)))
     return VesselGraph(positions, np.nan_to_num(radii.astype(float), posinf=0).clip(0), _distinct(edges))
+
+
+def _welded(graph: VesselGraph) -> VesselGraph:
+    """Joins lines that end at the very same place, and drops repeats of a point along a line."""
+    ends = np.flatnonzero(graph.degrees == 1)
+    _, first, same = np.unique(graph.positions[ends], axis=0, return_index=True, return_inverse=True)
+    twins = np.vstack([np.column_stack([ends, ends[first][same.ravel()]]), graph.edges[graph.edge_lengths == 0]])
+    groups = piece_numbers(twins, len(graph))
+    kept = np.unique(groups, return_index=True)[1]
+    return VesselGraph(graph.positions[kept], graph.radii[kept], _distinct(groups[graph.edges]))
 
 
 def _merged(graph: VesselGraph, step: float) -> VesselGraph:
@@ -57,16 +70,14 @@ def _merged(graph: VesselGraph, step: float) -> VesselGraph:
         branch_of[branch] = number
     pairs = cKDTree(graph.positions).query_pairs(SAME_LINE_STEPS * step, output_type="ndarray")
     pairs = np.take_along_axis(pairs, np.argsort(branch_of[pairs], axis=1), axis=1)
-    earlier, later = pairs[branch_of[pairs[:, 0]] < branch_of[pairs[:, 1]]].T
-    distances = np.linalg.norm(graph.positions[earlier] - graph.positions[later], axis=1)
-    order = np.lexsort([distances, branch_of[earlier]])
-    best = order[np.unique(later[order], return_index=True)[1]]
+    pairs = pairs[branch_of[pairs[:, 0]] < branch_of[pairs[:, 1]]]
+    distances = np.linalg.norm(graph.positions[pairs[:, 0]] - graph.positions[pairs[:, 1]], axis=1)
     stand_in = np.arange(len(graph))
-    stand_in[later[best]] = earlier[best]
-    while (stand_in[stand_in] != stand_in).any():
-        stand_in = stand_in[stand_in]
+    for earlier, later in pairs[np.lexsort([distances, branch_of[pairs[:, 0]]])].tolist():
+        if stand_in[earlier] == earlier and stand_in[later] == later:
+            stand_in[later] = earlier
     merged = VesselGraph(graph.positions, graph.radii, _distinct(stand_in[graph.edges]))
-    return merged.without_short_loops(np.full(len(graph), 8 * step))
+    return merged.without_short_loops(np.full(len(graph), LADDER_STEPS * step))
 
 
 def _distinct(edges: np.ndarray) -> np.ndarray:

@@ -4,9 +4,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from anatreg.geometry.graph import ranges
+from anatreg.geometry.graph import piece_numbers, ranges
 
 RAYS_AT_ONCE = 1_000_000
 _NUDGE = np.array([1e-6, 2**0.5 * 1e-6, 3**0.5 * 1e-6])  # in voxels; keeps rays off vertices and edges
@@ -44,7 +43,7 @@ def capped(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
     starts, ends = unpaired.row, unpaired.col
     if not len(starts):
         return vertices, faces
-    holes = np.unique(connected_components(unpaired, directed=False)[1][starts], return_inverse=True)[1]
+    holes = np.unique(piece_numbers(np.column_stack([starts, ends]), len(vertices))[starts], return_inverse=True)[1]
     middles = np.column_stack([np.bincount(holes, column) for column in vertices[starts].T])
     fans = np.column_stack([ends, starts, len(vertices) + holes])
     return np.vstack([vertices, middles / np.bincount(holes)[:, None]]), np.vstack([faces, fans])

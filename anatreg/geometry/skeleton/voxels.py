@@ -3,10 +3,8 @@
 import itertools
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from anatreg.geometry.graph import ranges
+from anatreg.geometry.graph import piece_numbers, ranges
 
 OFFSETS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
 CENTRE = 13
@@ -21,7 +19,7 @@ class Voxels:
         strides = np.array([shape[1] * shape[2], shape[2], 1])
         keys = strides @ (np.array(np.unravel_index(np.flatnonzero(mask.view(bool)), mask.shape)) + 1)
         keys = _with_cavities_filled(keys, strides)
-        self.spacing = spacing
+        self.spacing, self._shape, self._keys = spacing, shape, keys
         self.indices = np.column_stack(np.unravel_index(keys, shape)) - 1
         self.positions = self.indices * spacing
         self.neighbours = _neighbours(keys, strides)  # (27, N), in the order of OFFSETS
@@ -35,13 +33,38 @@ class Voxels:
         """The side of a cube of the voxel's volume."""
         return float(np.prod(self.spacing) ** (1 / 3))
 
+    def contain(self, positions: np.ndarray) -> np.ndarray:
+        """Whether each of the positions (M, 3) lies in a set voxel."""
+        keys = self._keys_at(positions)
+        return self._keys.take(np.searchsorted(self._keys, keys), mode="clip") == keys
+
+    def connected_to(self, positions: np.ndarray) -> np.ndarray:
+        """Marks the voxels of every connected piece that holds one of the `positions`, which are of set voxels."""
+        starts_run = self.neighbours[CENTRE - 1] == len(self)
+        runs = np.cumsum(starts_run) - 1
+        # Where two runs touch, the first voxel of one of them touches the other.
+        around = self.neighbours[:, starts_run]
+        is_set = around < len(self)
+        pieces = piece_numbers(np.column_stack([np.nonzero(is_set)[1], runs[around[is_set]]]), runs[-1] + 1)[runs]
+        return np.isin(pieces, pieces[np.searchsorted(self._keys, self._keys_at(positions))], kind="table")
+
+    def _keys_at(self, positions: np.ndarray) -> np.ndarray:
+        indices = np.rint(positions / self.spacing).astype(int) + 1
+        return np.ravel_multi_index(tuple(indices.T), tuple(self._shape), mode="clip")
+
     def _depths(self) -> np.ndarray:
-        """The exact distance to the nearest background voxel's box, one axis at a time."""
-        squared = np.append(np.full(len(self), np.inf), 0)
-        for stride, spacing in zip(STRIDES, self.spacing, strict=True):
+        """The exact distance to the nearest background voxel's box, one axis at a time.
+
+        The edge of the scan is no wall: a vessel goes on beyond it.
+        """
+        size, everyone = self._shape - 2, np.arange(len(self))
+        deepest = np.median(size * self.spacing) / 2
+        squared = np.append(np.full(len(self), deepest**2), 0)
+        for axis, (stride, spacing) in enumerate(zip(STRIDES, self.spacing, strict=True)):
             before = squared.copy()
-            for step in self.neighbours[[CENTRE - stride, CENTRE + stride]]:
-                active = reached = np.arange(len(self))
+            for row, edge in ((CENTRE - stride, 0), (CENTRE + stride, size[axis] - 1)):
+                step = np.where(self.indices[:, axis] == edge, everyone, self.neighbours[row])
+                active = reached = everyone
                 distance = spacing / 2
                 while len(active):
                     reached = step[reached]
@@ -77,8 +100,6 @@ def _with_cavities_filled(keys: np.ndarray, strides: np.ndarray) -> np.ndarray:
         first = np.searchsorted(stops, starts[gaps] + shift, side="right")
         which, touched = ranges(first, np.searchsorted(starts, stops[gaps] + shift) - first)
         links.append([gaps[which], touched])
-    pairs = np.concatenate(links, axis=1)
-    touching = sparse.csr_matrix((np.ones(pairs.shape[1]), pairs), shape=(len(starts), len(starts)))
-    groups = connected_components(touching, directed=False)[1]
+    groups = piece_numbers(np.concatenate(links, axis=1).T, len(starts))
     is_cavity = ~np.isin(groups, groups[~is_gap])
     return np.sort(np.r_[keys, ranges(starts[is_cavity], (stops - starts)[is_cavity])[1]], kind="stable")

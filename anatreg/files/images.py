@@ -1,0 +1,59 @@
+"""Image files, read by ITK as Slicer reads them."""
+
+import gzip
+import math
+import os
+import shutil
+import tempfile
+import zlib
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from anatreg.errors import InputError
+from anatreg.files.limits import check_voxel_count
+from anatreg.files.quiet import quiet_libraries
+
+IMAGE_READERS = {
+    ".nrrd": "NrrdImageIO",
+    ".nhdr": "NrrdImageIO",
+    ".nii": "NiftiImageIO",
+    ".nii.gz": "NiftiImageIO",
+    ".mha": "MetaImageIO",
+    ".mhd": "MetaImageIO",
+}
+
+
+def read_image(path: Path, extension: str) -> sitk.Image:
+    if IMAGE_READERS[extension] != "NiftiImageIO" or path.suffix == ".nii":
+        return _read(str(path), path, extension)
+    # Asked for mask.nii.gz, ITK takes the voxels from a mask.nii beside it. It also rejects ".Nii".
+    with tempfile.TemporaryDirectory() as folder:
+        return _read(str(path), shutil.copyfile(path, Path(folder, f"image{extension}")), extension)
+
+
+def _read(name: str, path: Path, extension: str) -> sitk.Image:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(IMAGE_READERS[extension])
+    reader.SetFileName(str(path))
+    try:
+        with quiet_libraries():
+            reader.ReadImageInformation()
+            check_voxel_count(name, reader.GetSize())
+            if IMAGE_READERS[extension] == "NiftiImageIO":
+                _check_nifti_length(path, reader)
+            return reader.Execute()
+    except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        if "allocate" in str(error):
+            raise InputError(f"{name} does not fit in memory: crop or resample it.") from error
+        raise InputError(f"{name} is damaged or is not a {extension} file.") from error
+
+
+def _check_nifti_length(path: Path, header: sitk.ImageFileReader) -> None:
+    """ITK fills in the missing part of a NIfTI file without a word."""
+    needed = (
+        float(header.GetMetaData("vox_offset")) + math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) / 8
+    )
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) < needed:
+            raise EOFError
