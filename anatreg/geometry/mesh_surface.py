@@ -6,7 +6,8 @@ from vtkmodules.vtkFiltersCore import vtkOrientPolyData, vtkStaticCleanPolyData,
 
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of, pieces_of, vertices_of
 
-CLOSED_GAP = 0.01  # a piece is closed if its holes add up to less than this share of its area
+# A piece's gap is the length of its mean normal: 0 if it is closed, 0.5 for a hemisphere and 1 for a plane.
+CLOSED_GAP, TUBE_GAP = 0.01, 0.2
 CLEAR_BULGE = 0.45  # a sphere bulges by 1, a hemisphere by 0.9 and a plane by 0
 CLEAR_SHARE = 0.9  # of the area must lie in pieces with a clear outside
 SMALLEST_CAVITY = 0.01  # of the area
@@ -15,31 +16,25 @@ SMALLEST_CAVITY = 0.01  # of the area
 def mesh_surface(mesh: vtkPolyData) -> Surface:
     """The mesh's faces, wound alike within each piece; its bare points if no face has an area."""
     if mesh.GetNumberOfPolys() + mesh.GetNumberOfStrips():
-        triangles = _consistent_triangles(mesh)
-        if triangles.GetNumberOfPolys() and area_vectors(*arrays_of(triangles)).any():
-            return _turned_outward(*arrays_of(triangles))
+        vertices, faces = arrays_of(_consistent_triangles(mesh))
+        if area_vectors(vertices, faces).any():
+            return _turned_outward(vertices, faces)
     return Surface.from_arrays(np.unique(vertices_of(mesh), axis=0), np.empty((0, 3), int))
 
 
 def _consistent_triangles(mesh: vtkPolyData) -> vtkPolyData:
     bare = vtkPolyData()
     bare.CopyStructure(mesh)
-    for step in (
-        vtkTriangleFilter(pass_verts=False, pass_lines=False),
-        vtkStaticCleanPolyData(convert_polys_to_lines=False, convert_lines_to_points=False),
-        vtkOrientPolyData(consistency=True, non_manifold_traversal=False),
-    ):
-        step.SetInputData(bare)
-        step.Update()
-        bare = step.GetOutput()
-    return bare
+    triangles = vtkTriangleFilter(pass_verts=False, pass_lines=False)(bare)
+    merged = vtkStaticCleanPolyData(convert_polys_to_lines=False, convert_lines_to_points=False)(triangles)
+    return vtkOrientPolyData(consistency=True, non_manifold_traversal=False)(merged)
 
 
 def _turned_outward(vertices: np.ndarray, faces: np.ndarray) -> Surface:
     """Flip the pieces whose normals n point at their own centre c.
 
     bulge = integral of n . (x - c) / integral of |x - c|. Its sign is exact for a closed piece,
-    and is trusted for an open one only if the piece is a deep bowl.
+    and is trusted for an open one only if the piece is a tube or a deep bowl.
     """
     pieces, vectors = pieces_of(faces), area_vectors(vertices, faces)
     areas = np.linalg.norm(vectors, axis=1)
@@ -53,12 +48,13 @@ def _turned_outward(vertices: np.ndarray, faces: np.ndarray) -> Surface:
     offsets -= (totals(offsets * areas[:, None]) / piece_areas[:, None])[pieces]
     flux = np.bincount(pieces, np.einsum("ij,ij->i", vectors, offsets))
     bulge = flux / (np.bincount(pieces, areas * np.linalg.norm(offsets, axis=1)) + tiny)
-    closed = np.linalg.norm(totals(vectors), axis=1) < CLOSED_GAP * piece_areas
+    gaps = np.linalg.norm(totals(vectors), axis=1) / piece_areas
     shares = piece_areas / piece_areas.sum()
 
-    flipped = (bulge < 0) ^ _cavities(vertices, faces, pieces, np.flatnonzero(closed & (shares > SMALLEST_CAVITY)))
+    solids = np.flatnonzero((gaps < CLOSED_GAP) & (shares > SMALLEST_CAVITY))
+    flipped = (bulge < 0) ^ _cavities(vertices, faces, pieces, solids)
     surface = Surface.from_arrays(vertices, np.where(flipped[pieces, None], faces[:, ::-1], faces))
-    surface.outward = bool(shares[closed | (np.abs(bulge) > CLEAR_BULGE)].sum() > CLEAR_SHARE)
+    surface.outward = bool(shares[(gaps < TUBE_GAP) | (np.abs(bulge) > CLEAR_BULGE)].sum() > CLEAR_SHARE)
     return surface
 
 

@@ -7,6 +7,8 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray,
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
+FACES_AT_ONCE = 20_000  # keeps temporaries in the cache
+
 
 class Surface(vtkPolyData):
     """Clean triangles, or bare points, with what was learned while making them."""
@@ -37,8 +39,11 @@ def arrays_of(triangles: vtkPolyData) -> tuple[np.ndarray, np.ndarray]:
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3): each face's normal times its area."""
-    first, second, third = (vertices.take(corner, axis=0) for corner in faces.T)
-    return np.cross(second - first, third - first) / 2
+    vectors = np.empty(faces.shape)
+    for start in range(0, len(faces), FACES_AT_ONCE):
+        first, second, third = vertices.take(faces[start : start + FACES_AT_ONCE].T, axis=0)
+        vectors[start : start + FACES_AT_ONCE] = np.cross(second - first, third - first) / 2
+    return vectors
 
 
 def pieces_of(faces: np.ndarray) -> np.ndarray:

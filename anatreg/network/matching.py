@@ -71,7 +71,7 @@ class MatchingNetwork(ShapeNetwork):
         return torch.stack(results) * scale + centre
 
     def loss(self, pairs: Pairs) -> Tensor:
-        """The logarithm of each pair's true error, so that hopeless pairs do not drown the rest; later steps count more."""
+        """The logarithm of the true error, so that hopeless pairs do not drown the rest. Later steps count more."""
         errors = (self(pairs.moving, pairs.fixed) - pairs.targets).norm(dim=-1).mean(-1)
         emphasis = 1.5 ** torch.arange(STEPS, device=errors.device)
         return (torch.log(errors + 0.02).mean(1) * emphasis).sum() / emphasis.sum()

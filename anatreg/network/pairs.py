@@ -33,12 +33,12 @@ PairMaker = Callable[[Sequence[OrientedPoints], np.ndarray, int, np.random.Gener
 
 def spline_pairs(shapes: Sequence[OrientedPoints], levels: np.ndarray, count: int, rng: np.random.Generator) -> Pairs:
     """The paper's pairs: points of each shape, and those same points moved by a thin-plate spline."""
-    positions, normals = _draw(shapes, CANDIDATES * count, rng)
-    chosen = farthest_points(positions, count)
-    positions, normals = take(positions, chosen), take(normals, chosen)
+    positions, normals = _draw(shapes, count, rng)
     warp = Splines.random(levels, rng).displace
     targets, signed = warp(positions), _signed(shapes)
-    return Pairs(Clouds(positions, normals, signed), Clouds(targets, _carry(normals, positions, warp), signed), targets)
+    return Pairs(
+        Clouds(positions, normals, signed), Clouds(targets, carry_normals(normals, positions, warp), signed), targets
+    )
 
 
 def realistic_pairs(
@@ -61,7 +61,7 @@ def realistic_pairs(
     # Spreading the samples after the warp keeps their density from giving the stretch away.
     seen = _even_view(fixed, source_normals, chance > 1 - PARTIAL_FIXED, count, rng)
     fixed, source = take(fixed, seen), take(source, seen)
-    fixed_normals, targets = _carry(take(source_normals, seen), source, warp), warp(moving)
+    fixed_normals, targets = carry_normals(take(source_normals, seen), source, warp), warp(moving)
 
     swap = torch.tensor(partial_moving)[:, None, None]
     turn, shift = _pre_alignment(moving.where(swap, fixed), targets.where(swap, source), fixed.where(swap, moving), rng)
@@ -100,7 +100,7 @@ def _random_warp(levels: np.ndarray, rng: np.random.Generator) -> Callable[[Tens
     size = len(levels)
     splines = Splines.random(levels, rng)
     zoom = _tensor(np.where(rng.random(size) < 0.3, rng.uniform(1, 1.8, size), 1))[:, None, None]
-    growth = rng.normal(0, 0.15, (size, 1)) + rng.normal(0, 0.06, (size, 3))
+    growth = rng.normal(0, 0.2, (size, 1)) + rng.normal(0, 0.06, (size, 3))
     scales = _tensor(np.exp(growth * (rng.random((size, 1)) < RESIZED)))[:, None]
     return lambda points: splines.flow(points * zoom) / zoom * scales
 
@@ -125,7 +125,7 @@ def _even_view(positions: Tensor, normals: Tensor, partial: np.ndarray, count: i
     return candidates.gather(1, farthest_points(take(positions, candidates), count))
 
 
-def _carry(normals: Tensor, positions: Tensor, warp: Callable[[Tensor], Tensor]) -> Tensor:
+def carry_normals(normals: Tensor, positions: Tensor, warp: Callable[[Tensor], Tensor]) -> Tensor:
     """The normals after the warp, from where it takes two short tangents."""
     first = normalize(torch.linalg.cross(normals, torch.eye(3)[normals.abs().argmin(-1)]), dim=-1)
     ends = [positions, positions + 0.01 * first, positions + 0.01 * torch.linalg.cross(normals, first)]

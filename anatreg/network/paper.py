@@ -1,4 +1,7 @@
-"""The network of Shi, Wan and Chen, "An Unsupervised Non-rigid Registration Network for Fast Medical Shape Alignment"."""
+"""The paper's network.
+
+Shi, Wan and Chen, "An Unsupervised Non-rigid Registration Network for Fast Medical Shape Alignment".
+"""
 
 from itertools import pairwise
 
@@ -17,7 +20,7 @@ class PaperNetwork(ShapeNetwork):
     """x + MLP([x, L_moving, L_fixed]), where a shape's descriptor L is the maximum of an MLP over its points."""
 
     name = "paper"
-    points = 256
+    points = 1024
 
     def __init__(self) -> None:
         super().__init__()

@@ -20,12 +20,17 @@ class Recipe:
     batch: int
     learning_rate: float
     levels: tuple[float, ...]
-    early_points: int  # a side, for most of the run; the last steps use as many as prediction does
+    points: tuple[int, int]  # a side, at the start and at the end
+
+    def points_at(self, done: float) -> int:
+        """Few points make quick steps, so their number grows only late in the run."""
+        first, last = self.points
+        return 16 * round((first + (last - first) * done**4) / 16)
 
 
 RECIPES = {
-    "paper": Recipe(spline_pairs, 6000, 10, 1e-3, (0.1, 0.4, 0.8, 1.2), 256),
-    "matching": Recipe(realistic_pairs, 9000, 8, 4e-3, (0.1, 0.2, 0.3, 0.4, 0.4, 0.6, 0.8, 1.2), 128),
+    "paper": Recipe(spline_pairs, 6000, 10, 1e-3, (0.1, 0.4, 0.8, 1.2), (128, 1024)),
+    "matching": Recipe(realistic_pairs, 5000, 6, 3e-3, (0.1, 0.2, 0.3, 0.4, 0.4, 0.6, 0.8, 1.2), (128, 384)),
 }
 
 
@@ -42,7 +47,7 @@ class PairStream:
         rng = np.random.default_rng(seed)
         generated = int(rng.binomial(size, self.generated_share))
         new = [in_unit_sphere(generated_shape(rng)) for _ in range(0, generated, PAIRS_PER_GENERATED_SHAPE)]
-        given = [self.shapes[rng.integers(len(self.shapes))] for _ in range(size - generated)]
+        given = [self.shapes[int(rng.integers(len(self.shapes)))] for _ in range(size - generated)]
         shapes = (new * PAIRS_PER_GENERATED_SHAPE)[:generated] + given
         return self.make_pairs(shapes, rng.choice(self.levels, size), points, rng)
 

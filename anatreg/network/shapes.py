@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from anatreg.points import Orientation, OrientedPoints
 
-LATTICE = 44  # nodes along each axis
+LATTICE = 48  # nodes along each axis
 EXTENT = 1.35
 
 Solid = Callable[[np.ndarray, np.random.Generator], np.ndarray]

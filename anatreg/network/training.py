@@ -19,8 +19,7 @@ from anatreg.points import OrientedPoints
 from anatreg.progress import Progress, silent
 
 WEIGHTS, CHECKPOINT, CURVE = "weights.pt", "checkpoint.pt", "validation.csv"
-WARM_UP = 0.02  # shares of the run
-EARLY_PART = 0.85
+WARM_UP = 0.02  # of the run
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class TrainingPlan:
     seed: int = 0
     mixed_precision: bool = True
     validate_every: int = 500
-    validation_pairs: int = 64
+    validation_pairs: int = 32
 
 
 def train(
@@ -55,15 +54,14 @@ def train(
     if start.optimiser:
         optimiser.load_state_dict(start.optimiser)
     stream = PairStream(recipe.make_pairs, [in_unit_sphere(s) for _, s in shapes], plan.generated_share, plan.levels)
-    held_out = stream.batch(plan.validation_pairs, network.points, (plan.seed, 0)).to(device)
+    held_out = stream.batch(plan.validation_pairs, recipe.points[1], (plan.seed, 0)).to(device)
 
     folder.mkdir(parents=True, exist_ok=True)
     losses = []
     for step in range(curve[-1]["step"] + 1 if curve else 1, plan.steps + 1):
         done = (step - 1) / plan.steps
         progress(f"Training, validation error {curve[-1]['error']:.4f}" if curve else "Training", done)
-        points = recipe.early_points if done < EARLY_PART else network.points
-        pairs = stream.batch(recipe.batch, points, (plan.seed, step)).to(device)
+        pairs = stream.batch(recipe.batch, recipe.points_at(done), (plan.seed, step)).to(device)
         warmth = min(1, step / (WARM_UP * plan.steps))
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * warmth * (1 + math.cos(math.pi * done)) / 2
         losses.append(_descend(network, optimiser, pairs, plan.mixed_precision))

@@ -1,0 +1,109 @@
+"""Train a shape network on your own shapes, on generated ones, or on both.
+
+Writes weights.pt, checkpoint.pt and validation.csv to the output folder as it goes.
+"""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anatreg.errors import InputError
+from anatreg.files.inputs import load_structure
+from anatreg.geometry.surface_sampling import sample_surface
+from anatreg.geometry.surfaces import surface_of
+from anatreg.points import OrientedPoints
+from anatreg.progress import Progress
+
+if TYPE_CHECKING:
+    import torch
+
+SAMPLES = 8192  # of each shape; every pair draws its two sides from these
+HIGHEST_LEVEL = 2.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("shapes", nargs="*", type=Path, metavar="SHAPE", help="a mask, mesh or point cloud to learn from")
+    add("--output", type=Path, required=True, metavar="DIR", help="where to write")
+    add("--segment", action="append", metavar="NAME_OR_LABEL", help="what to take from each SHAPE; repeat to join")
+    add(
+        "--segments-of",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("FILE", "NAME_OR_LABEL"),
+        help="a label map, and segments in it that are each a shape to learn from",
+    )
+    add("--generated", type=float, default=0.0, metavar="SHARE", help="share of pairs from generated shapes, 0 to 1")
+    add(
+        "--architecture",
+        choices=["matching", "paper"],
+        default="matching",
+        help="matching (the default) carries over to new shapes; paper learns the shapes it is shown",
+    )
+    add("--steps", type=int, help="length of the run; the default depends on the architecture")
+    add("--levels", type=float, nargs="+", help="how strongly to bend the shapes; by default 0.1 to 1.2")
+    add("--validate-every", type=int, default=500, metavar="STEPS", help="also how often a checkpoint is written")
+    add("--seed", type=int, default=0)
+    add("--device", choices=["auto", "cpu", "cuda", "mps"], default="auto", help="auto takes a GPU if there is one")
+    add("--full-precision", action="store_true", help="no bfloat16; quicker on hardware that lacks it")
+    add("--resume", action="store_true", help="continue the run in DIR; give the same shapes and options")
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    from anatreg.network.recipes import RECIPES
+    from anatreg.network.training import CHECKPOINT, WEIGHTS, TrainingPlan, train
+
+    _check_options(arguments)
+    if (arguments.output / CHECKPOINT).exists() and not arguments.resume:
+        raise InputError(f"{arguments.output} already holds a run: add --resume, or choose another folder.")
+    device, recipe = _device(arguments.device), RECIPES[arguments.architecture]
+    plan = TrainingPlan(
+        architecture=arguments.architecture,
+        steps=arguments.steps or recipe.steps,
+        levels=tuple(arguments.levels or recipe.levels),
+        generated_share=arguments.generated,
+        seed=arguments.seed,
+        mixed_precision=not arguments.full_precision,
+        validate_every=arguments.validate_every,
+    )
+    sources = [(path, arguments.segment) for path in arguments.shapes]
+    sources += [(Path(file), [segment]) for file, *segments in arguments.segments_of for segment in segments]
+    shapes = [_read_shape(path, segments) for path, segments in sources]
+    trained = train(shapes, plan, arguments.output, device=device, resume=arguments.resume, progress=progress)
+    last = trained.record["curve"][-1]
+    print(f"Validation error {last['error_before']:.4f} before, {last['error']:.4f} after, in radii of the shape.")
+    print(f"Wrote {arguments.output / WEIGHTS}")
+    return 0
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    if not 0 <= arguments.generated <= 1:
+        raise InputError(f"--generated must be from 0 to 1, not {arguments.generated}.")
+    if not (arguments.shapes or arguments.segments_of or arguments.generated == 1):
+        raise InputError("There is nothing to learn from: name some shapes, or use --generated 1.")
+    if any(len(words) < 2 for words in arguments.segments_of):
+        raise InputError("--segments-of needs a file and at least one segment.")
+    for option, least in (("steps", 1), ("validate_every", 1), ("seed", 0)):
+        if (value := getattr(arguments, option)) is not None and value < least:
+            raise InputError(f"--{option.replace('_', '-')} must be at least {least}, not {value}.")
+    if not all(0 < level <= HIGHEST_LEVEL for level in arguments.levels or []):
+        raise InputError(f"--levels must be above 0 and at most {HIGHEST_LEVEL}.")
+    nearest = next(folder for folder in (arguments.output, *arguments.output.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{arguments.output} cannot be a folder, as {nearest} is a file.")
+
+
+def _device(name: str) -> "torch.device":
+    import torch
+
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name != "auto" and not present[name]:
+        raise InputError(f"--device {name} was asked for, but torch finds no such device.")
+    return torch.device(next(kind for kind in present if present[kind]) if name == "auto" else name)
+
+
+def _read_shape(path: Path, segments: list[str] | None) -> tuple[str, OrientedPoints]:
+    """The samples, under a name that omits the folder, since weight files get shared."""
+    structure = load_structure(path, role="training", segment=segments)
+    return " ".join([path.name, *(segments or [])]), sample_surface(surface_of(structure), SAMPLES)
