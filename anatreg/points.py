@@ -24,6 +24,15 @@ class OrientedPoints:
     orientation: Orientation
     radii: np.ndarray | None = None  # (N,), where the vessel's width is known
     edges: np.ndarray | None = None  # (E, 2), neighbours along a centerline; None for a bare cloud
+    parts: np.ndarray | None = None  # (N,), integers; a point matches only those of the same part
 
     def __len__(self) -> int:
         return len(self.positions)
+
+
+@dataclass(frozen=True)
+class PointPairs:
+    """Places that are known, or guessed, to correspond."""
+
+    moving: np.ndarray  # (N, 3)
+    fixed: np.ndarray  # (N, 3)

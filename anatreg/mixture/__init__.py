@@ -1,0 +1,1 @@
+"""The EM engine. It needs only torch, NumPy and SciPy."""

@@ -1,0 +1,71 @@
+"""The mixture's densities, and the M-step of their parameters.
+
+Special functions are tabulated once and looked up on the device, which has neither Kummer's function nor a root finder.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor
+
+FEWEST_DEGREES, MOST_DEGREES = 2.0, 200.0
+HIGHEST_CONCENTRATION = 30.0
+
+
+class Table:
+    """A function of one variable, linear between increasing samples and constant beyond them."""
+
+    def __init__(self, arguments: np.ndarray, values: np.ndarray, device: torch.device) -> None:
+        self._arguments, self._values, self._slopes = (
+            torch.as_tensor(samples, dtype=torch.float32, device=device)
+            for samples in (arguments, values, np.diff(values) / np.diff(arguments))
+        )
+        self._range = float(arguments[0]), float(arguments[-1])
+
+    def __call__(self, argument: Tensor) -> Tensor:
+        argument = argument.clamp(*self._range)
+        index = torch.bucketize(argument, self._arguments[1:-1])
+        return self._values[index] + self._slopes[index] * (argument - self._arguments[index])
+
+
+class StudentT:
+    """S(q | nu) = c(nu) (1 + q / nu)^(-(nu + 3) / 2) / sqrt(det Sigma), q being the squared Mahalanobis distance."""
+
+    def __init__(self, device: torch.device) -> None:
+        degrees = np.geomspace(FEWEST_DEGREES, MOST_DEGREES, 128)
+        half, half_and_more = degrees / 2, (degrees + 3) / 2
+        constant = special.gammaln(half_and_more) - special.gammaln(half) - 1.5 * np.log(np.pi * degrees)
+        self.log_constant = Table(degrees, constant, device)
+        self.log_scale_offset = Table(degrees, special.digamma(half_and_more) - np.log(half_and_more), device)
+        self._root = Table(1 / (np.log(half) - special.digamma(half)), degrees, device)
+
+    def degrees_of_freedom(self, mean_log_u_minus_u: Tensor) -> Tensor:
+        """Solves log(nu / 2) - digamma(nu / 2) + 1 + E[log u - u] = 0, where E[log u] = log U + log_scale_offset."""
+        return self._root(1 / (-1 - mean_log_u_minus_u).clamp_min(1e-6))
+
+
+class Directional:
+    """exp(kappa a) / Z(kappa), relative to the uniform density on the sphere.
+
+    The agreement a is (m.n)^2 for axes (Watson) and m.n for signed normals (von Mises-Fisher).
+    """
+
+    def __init__(self, signed: bool, device: torch.device) -> None:
+        self.signed = signed
+        kappa = np.geomspace(0.01, HIGHEST_CONCENTRATION, 128)
+        if signed:
+            normaliser, mean_agreement = np.sinh(kappa) / kappa, 1 / np.tanh(kappa) - 1 / kappa
+        else:
+            normaliser = special.hyp1f1(0.5, 1.5, kappa)
+            mean_agreement = special.hyp1f1(1.5, 2.5, kappa) / (3 * normaliser)
+        self.log_normaliser = Table(kappa, np.log(normaliser), device)
+        self.concentration = Table(mean_agreement, kappa, device)
+
+    def agreement(self, cosine: Tensor) -> Tensor:
+        return cosine if self.signed else cosine.square()
+
+
+student_t = cache(StudentT)
+directional = cache(Directional)

@@ -1,0 +1,130 @@
+"""Coarse-to-fine EM, from a rigid pose to the finished transform.
+
+The mixture's centres are the fixed points, and they move to the moving ones. That is the direction in which ITK and
+Slicer store a transform, so the field that EM solves for is the very one that is saved.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatreg.mixture.cloud import Cloud, Clusters, columns
+from anatreg.mixture.components import Components
+from anatreg.mixture.export import to_warp
+from anatreg.mixture.field import AFFINE_TERMS, Box, Field, LocalWidth, Waves
+from anatreg.mixture.frame import Spread, moved
+from anatreg.mixture.level import Level
+from anatreg.mixture.local_width import width_from_kappa
+from anatreg.mixture.pooling import pool_to_count
+from anatreg.mixture.schedule import COARSEST_CELL, Step, plan
+from anatreg.mixture.settings import Settings
+from anatreg.mixture.solver import Solver, Springs
+from anatreg.mixture.spectrum import Spectrum
+from anatreg.points import OrientedPoints, PointPairs
+from anatreg.progress import Progress, silent
+from anatreg.transform.warp import Warp, apply_affine
+
+FADE_MARGIN = 0.8  # in radii: how far outside both inputs the field reaches zero
+CLUSTERS = 150
+SLIDING_SIGMA = 0.8  # in cells
+GUESS_SIGMA = 0.03  # in radii: how closely a first guess is followed
+LANDMARK_WEIGHT = 10.0  # in points
+
+
+class Engine:
+    """One registration. It works in the fixed side's principal frame, with the larger side's radius as the unit."""
+
+    def __init__(
+        self,
+        fixed: OrientedPoints,
+        moving: OrientedPoints,
+        pose: np.ndarray,
+        settings: Settings,
+        device: torch.device,
+        landmarks: PointPairs | None = None,
+    ) -> None:
+        """`pose` (4, 4) is rigid, from fixed to moving. `landmarks` pull the fit toward them."""
+        spread = Spread.of(fixed)
+        self._to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius))
+        self._to_moving = pose @ self._to_fixed
+        self._centres, self._data = moved(fixed, np.linalg.inv(self._to_fixed)), moved(moving, np.linalg.inv(self._to_moving))
+        self._settings, self._device = settings, device
+        self._landmarks = self._inside(landmarks or PointPairs(np.empty((0, 3)), np.empty((0, 3))))
+        everything = [self._centres.positions, self._data.positions, self._landmarks.fixed, self._landmarks.moving]
+        self._box = Box.around(np.vstack(everything), FADE_MARGIN)
+        self._middles = pool_to_count(replace(self._centres, parts=None), CLUSTERS).positions
+        self._spectrum = Spectrum.supple(device)
+        self._waves = Waves(self._box, np.inf, device)
+        self._width: LocalWidth | None = None
+        self._parameters = torch.zeros(3, AFFINE_TERMS + len(self._waves.wavenumbers), device=device)
+        self.level: Level | None = None
+
+    def plan(self) -> list[Step]:
+        return plan(self._centres, self._data)
+
+    def follow(self, guess: PointPairs) -> None:
+        """Starts from the smooth field that passes near a guess's pairs."""
+        guess, bends = self._inside(guess), self._settings.stop_at == "deformable"
+        solver = self._solver_for(guess.fixed, 2 * COARSEST_CELL if bends else np.inf)
+        springs = Springs.tying(self._columns(guess.moving - guess.fixed), GUESS_SIGMA**-2).joined(self._guides(GUESS_SIGMA))
+        solver.precondition_for(springs)
+        self._parameters = solver.solve(springs, self._parameters, solver.field.displacements(self._parameters), 12)[0]
+
+    def run(self, steps: Sequence[Step], progress: Progress = silent) -> None:
+        done, total = 0.0, sum(step.cost for step in steps)
+        for step in steps:
+            bends = step.bends and self._settings.stop_at == "deformable"
+            level = self._level_for(step, bends)
+            for iteration, sigma in enumerate(step.sigmas.tolist(), start=1):
+                progress("Bending" if bends else "Aligning", done / total)
+                done += step.cost / len(step.sigmas)
+                level.guides = self._guides(sigma)
+                level.iterate(sigma, SLIDING_SIGMA * step.cell)
+                if bends and step.learns_kernel and iteration % self._settings.refresh_every == 0:
+                    self._learn_kernel(level, is_last=iteration == len(step.sigmas))
+            self._parameters, self.level = level.parameters, level
+
+    def warp(self) -> Warp:
+        bends = self._waves.coefficients(self._parameters, self._width) if self._settings.stop_at == "deformable" else None
+        return to_warp(self._parameters[:, :AFFINE_TERMS], bends, self._waves, self._to_fixed, self._to_moving)
+
+    def _level_for(self, step: Step, bends: bool) -> Level:
+        solver = self._solver_for(step.centres.positions, step.wavelength if bends else np.inf)
+        clusters = replace(solver.clusters, members=solver.clusters.members[: len(step.centres)])
+        if self.level is None:
+            components = Components.initial(len(step.centres), step.cell, self._device)
+        else:
+            components = self.level.components.handed_on(self.level.clusters, clusters)
+        centres, data = Cloud.of(step.centres, self._device), Cloud.of(step.data, self._device)
+        return Level(centres, data, clusters, solver, self._parameters, components, self._settings)
+
+    def _solver_for(self, positions: np.ndarray, wavelength: float) -> Solver:
+        """Moves the estimate to a basis with waves that short. An infinite wavelength leaves the affine terms alone."""
+        waves = Waves(self._box, wavelength, self._device)
+        self._parameters, self._waves = waves.adopt(self._parameters, self._waves), waves
+        if self._settings.adaptive_kernel and self.level and waves.bends:
+            self._width = width_from_kappa(waves, self.level.components.kappa, self.level.clusters)
+        positions = np.vstack([positions, self._landmarks.fixed])
+        field = Field(waves, self._columns(positions), self._width)
+        return Solver(field, self._spectrum.deviations(waves), Clusters.of(self._middles, positions, self._device))
+
+    def _learn_kernel(self, level: Level, is_last: bool) -> None:
+        solver = level.solver
+        self._spectrum = self._spectrum.fitted_to(solver.field, level.parameters, level.information())
+        if not is_last:
+            level.solver = Solver(solver.field, self._spectrum.deviations(self._waves), solver.clusters)
+
+    def _guides(self, sigma: float) -> Springs:
+        return Springs.tying(self._columns(self._landmarks.moving - self._landmarks.fixed), LANDMARK_WEIGHT / sigma**2)
+
+    def _inside(self, pairs: PointPairs) -> PointPairs:
+        return PointPairs(
+            moving=apply_affine(np.linalg.inv(self._to_moving), pairs.moving),
+            fixed=apply_affine(np.linalg.inv(self._to_fixed), pairs.fixed),
+        )
+
+    def _columns(self, vectors: np.ndarray) -> Tensor:
+        return columns(vectors, self._device)

@@ -1,0 +1,26 @@
+"""From the engine's frame and parameters to the transform that users get."""
+
+import numpy as np
+from torch import Tensor
+
+from anatreg.mixture.field import Waves
+from anatreg.transform.folding import unfold
+from anatreg.transform.warp import Spline, Warp, affine_from
+
+STRETCH_LIMITS = 0.2, 5.0  # a hopeless fit must still be invertible
+
+
+def to_warp(affine: Tensor, bends: Tensor | None, waves: Waves, to_fixed: np.ndarray, to_moving: np.ndarray) -> Warp:
+    """`affine` (3, 4) holds b and A, and `bends` the spline s, of x + b + A x + s(x)."""
+    terms = affine.cpu().numpy().astype(float)
+    left, stretches, right = np.linalg.svd(np.eye(3) + terms[:, 1:])
+    left[:, 2] *= np.linalg.det(left @ right)
+    linear = left * stretches.clip(*STRETCH_LIMITS) @ right
+    matrix = to_moving @ affine_from(linear, terms[:, 0]) @ np.linalg.inv(to_fixed)
+    if bends is None:
+        return Warp(matrix)
+    # L x + s(x) = L (x + L^-1 s(x))
+    coefficients = unfold(bends @ waves.tensor(np.linalg.inv(linear).T / waves.spacing))
+    unit = np.linalg.norm(to_fixed[:3, 0])
+    origin = to_fixed[:3] @ np.append(waves.origin, 1)
+    return Warp(matrix, Spline(coefficients.cpu().numpy(), origin, unit * waves.spacing, to_fixed[:3, :3] / unit))

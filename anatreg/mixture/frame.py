@@ -1,0 +1,37 @@
+"""A frame and a unit of length taken from the data, so that results depend on neither the scanner's frame nor its unit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anatreg.points import OrientedPoints
+from anatreg.transform.warp import affine_from, apply_affine
+
+
+@dataclass(frozen=True)
+class Spread:
+    centre: np.ndarray
+    radius: float  # root mean square distance from the centre
+    axes: np.ndarray  # a rotation whose columns are the principal axes, the longest first
+
+    @classmethod
+    def of(cls, points: OrientedPoints) -> "Spread":
+        shares = points.weights / points.weights.sum()
+        centre = shares @ points.positions
+        offsets = points.positions - centre
+        variances, axes = np.linalg.eigh((offsets.T * shares) @ offsets)
+        axes = axes[:, ::-1]
+        # Skewness settles each axis's sign from the shape alone.
+        axes = axes * np.where(shares @ (offsets @ axes) ** 3 < 0, -1, 1)
+        axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
+        return cls(centre, float(np.sqrt(variances.sum())), axes)
+
+    def to_world(self, unit: float) -> np.ndarray:
+        """(4, 4), from the principal frame, in which `unit` has length 1."""
+        return affine_from(self.axes * unit, self.centre)
+
+
+def moved(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:
+    """The points after a rigid motion and a change of unit."""
+    rotation = matrix[:3, :3] / np.linalg.norm(matrix[:3, 0])
+    return replace(points, positions=apply_affine(matrix, points.positions), directions=points.directions @ rotation.T)

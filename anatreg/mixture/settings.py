@@ -1,0 +1,34 @@
+"""What the engine models, and how closely it follows the plain equations."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Stage = Literal["rigid", "affine", "deformable"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    stop_at: Stage = "deformable"
+    stiffness: float = 1.0  # relative to what the data suggest
+
+    # The model. Without all three it is coherent point drift.
+    heavy_tails: bool = True  # Student's t rather than Gaussian positions
+    directions: bool = True  # Watson or von Mises-Fisher directions
+    adaptive_kernel: bool = True  # narrow where kappa is high
+
+    # Departures from the plain equations.
+    sliding: bool = True  # a covariance that is wide along the vessel or surface
+    neighbours: int = 12  # data points that a centre can explain
+    refresh_every: int = 3  # iterations between new neighbours, directions, nu and kappa
+    balancing_rounds: int = 4  # of making each centre explain its own share of the data
+    slack: float = 0.05  # how easily a point stays unmatched
+    shrinkage: float = 20.0  # how many points' worth of its neighbours' evidence each nu_j and kappa_j gets
+    momentum: float = 0.7
+    solver_steps: int = 3
+
+
+METHODS = {
+    "hdmmad": Settings(),
+    "hdmm": Settings(adaptive_kernel=False),
+    "cpd": Settings(adaptive_kernel=False, heavy_tails=False, directions=False, sliding=False),
+}

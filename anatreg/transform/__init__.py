@@ -1,0 +1,1 @@
+"""The transform that a registration gives. It needs only torch, NumPy and SciPy."""

@@ -1,0 +1,122 @@
+"""The transform that users get: an affine map after a cubic B-spline.
+
+ITK and Slicer both evaluate this form exactly, so the saved file is the fit and not a resampling of it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatreg.transform.lattice import SplineSampler
+
+POINTS_AT_ONCE = 20_000
+INVERSE_TOLERANCE = 2e-5  # in node spacings, just above what float32 resolves
+MOST_INVERSE_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Spline:
+    """x -> x + s(x). The outer three layers of coefficients are zero, so s fades smoothly to nothing."""
+
+    coefficients: np.ndarray  # (A, B, C, 3), displacements along the lattice's axes, in node spacings
+    origin: np.ndarray  # (3,), the first node
+    spacing: np.ndarray  # (3,)
+    direction: np.ndarray  # (3, 3), a rotation whose columns are the lattice's axes
+
+    @property
+    def displacements(self) -> np.ndarray:
+        """The coefficients as LPS vectors."""
+        return self.coefficients @ self._steps.T
+
+    def forward(self, points: np.ndarray) -> np.ndarray:
+        shifts = [self._sample(self._values, block) for block in self._in_nodes(points)]
+        return points + torch.cat(shifts).numpy() @ self._steps.T
+
+    def inverse(self, points: np.ndarray) -> np.ndarray:
+        shifts = [self._solve(block) for block in self._in_nodes(points)]
+        return points + torch.cat(shifts).numpy() @ self._steps.T
+
+    def jacobians(self, points: np.ndarray) -> np.ndarray:
+        """(N, 3, 3), by central differences over half a node."""
+        columns = [self.forward(points + step / 4) - self.forward(points - step / 4) for step in self._steps.T]
+        return 2 * np.stack(columns, axis=-1) @ np.linalg.inv(self._steps)
+
+    def _solve(self, goals: Tensor) -> Tensor:
+        """The shifts d with d + s(goal + d) = 0, by Newton's method, shortening any step that does not help."""
+        shifts, steps = torch.zeros_like(goals), torch.zeros_like(goals)
+        errors = torch.full_like(goals[:, 0], torch.inf)
+        active = torch.arange(len(goals))
+        for _ in range(MOST_INVERSE_STEPS):
+            trial = shifts[active] - steps[active]
+            sampled = self._sample(self._values_and_slopes, goals[active] + trial)
+            residual = trial + sampled[:, :3]
+            error = residual.norm(dim=1)
+            better = error < errors[active]
+            newton = _solve_3x3(sampled[:, 3:].view(-1, 3, 3) + torch.eye(3), residual)
+            shifts[active] = torch.where(better[:, None], trial, shifts[active])
+            steps[active] = torch.where(better[:, None], newton, steps[active] / 2)
+            errors[active] = torch.minimum(error, errors[active])
+            active = active[steps[active].norm(dim=1) > INVERSE_TOLERANCE]
+            if not len(active):
+                break
+        return shifts
+
+    def _in_nodes(self, points: np.ndarray) -> tuple[Tensor, ...]:
+        coordinates = (points - self.origin) @ self.direction / self.spacing
+        return torch.as_tensor(coordinates, dtype=torch.float32).split(POINTS_AT_ONCE)
+
+    @staticmethod
+    def _sample(table: Tensor, coordinates: Tensor) -> Tensor:
+        last = torch.tensor(table.shape[:3]) - 2.001
+        return SplineSampler(torch.minimum(coordinates.nan_to_num().clamp_min(1), last), table.shape[:3]).sample(table)
+
+    @property
+    def _steps(self) -> np.ndarray:
+        return self.direction * self.spacing
+
+    @cached_property
+    def _values(self) -> Tensor:
+        return torch.as_tensor(self.coefficients, dtype=torch.float32).contiguous()
+
+    @cached_property
+    def _values_and_slopes(self) -> Tensor:
+        slopes = torch.stack(torch.gradient(self._values, dim=(0, 1, 2)), dim=-1)
+        return torch.cat([self._values, slopes.flatten(3)], dim=-1)
+
+
+def _solve_3x3(matrices: Tensor, right: Tensor) -> Tensor:
+    """Cramer's rule, many times quicker than a batch of LAPACK calls."""
+    a, b, c = matrices.unbind(2)
+    adjugate = torch.stack([b.cross(c, dim=1), c.cross(a, dim=1), a.cross(b, dim=1)], dim=1)
+    return (adjugate * right[:, None]).sum(2) / (adjugate[:, 0] * a).sum(1, keepdim=True).clamp_min(0.01)
+
+
+@dataclass(frozen=True)
+class Warp:
+    """From fixed to moving space, as ITK's convention has it: x -> affine(spline(x)). Points are (N, 3), LPS."""
+
+    affine: np.ndarray  # (4, 4)
+    spline: Spline | None = None  # None for a rigid or affine result
+
+    def to_moving(self, points: np.ndarray) -> np.ndarray:
+        return apply_affine(self.affine, self.spline.forward(points) if self.spline else points)
+
+    def to_fixed(self, points: np.ndarray) -> np.ndarray:
+        points = apply_affine(np.linalg.inv(self.affine), points)
+        return self.spline.inverse(points) if self.spline else points
+
+    def jacobians(self, fixed_points: np.ndarray) -> np.ndarray:
+        """(N, 3, 3): the derivative of `to_moving`."""
+        bend = self.spline.jacobians(fixed_points) if self.spline else np.tile(np.eye(3), (len(fixed_points), 1, 1))
+        return self.affine[:3, :3] @ bend
+
+
+def apply_affine(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def affine_from(linear: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    return np.block([[linear, offset[:, None]], [np.zeros(3), 1]])
