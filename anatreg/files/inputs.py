@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -17,7 +18,7 @@ from anatreg.files.segments import SegmentChoice
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 
-Source = str | PathLike[str] | np.ndarray | sitk.Image | vtkPolyData | Structure
+Source: TypeAlias = str | PathLike[str] | np.ndarray | sitk.Image | vtkPolyData | Structure
 
 CURVE_READERS = {".swc": read_swc, ".mrk.json": read_markups}
 EXTENSIONS = (*IMAGE_READERS, *MODEL_READERS, *CURVE_READERS)

@@ -16,6 +16,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from anatreg.errors import InputError
 from anatreg.files.limits import FEWEST_POINTS, check_point_count
+from anatreg.files.model_checks import check_model_file
 from anatreg.files.quiet import quiet_libraries
 from anatreg.geometry.polylines import RADIUS_ARRAYS
 from anatreg.space import to_lps
@@ -27,19 +28,17 @@ MODEL_READERS = {
     ".vtk": vtkDataSetReader,
     ".vtp": vtkXMLPolyDataReader,
 }
-_DECLARED_POINTS = re.compile(rb'(?:^element vertex|^POINTS|NumberOfPoints=")\s*(\d+)', re.MULTILINE)
-_STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
 
 
 def read_model(path: Path, extension: str) -> tuple[vtkPolyData, str]:
     """The model, and the coordinate system that it is in."""
-    _check_header(path, extension)
+    check_model_file(path, extension)
     reader = MODEL_READERS[extension]()
     reader.SetFileName(str(path))
     with quiet_libraries() as messages:
         reader.Update()
-    model = reader.GetOutput()
-    if model is None or re.search("error|premature", messages.GetOutput(), re.IGNORECASE):
+        model = reader.GetOutput()  # tries to read again if that failed
+    if model is None or re.search("ERROR: |Error reading", messages.GetOutput()):
         raise InputError(f"{path} is damaged or is not a {extension} file.")
     if model.IsA("vtkUnstructuredGrid"):
         boundary = vtkGeometryFilter()
@@ -88,18 +87,6 @@ def _check_positions(name: str, positions: np.ndarray, fewest: int) -> None:
         if not len(others):
             raise InputError(f"{name} has too few distinct points ({count}; at least {fewest} are needed).")
         others = others[(others != others[0]).any(axis=1)]
-
-
-def _check_header(path: Path, extension: str) -> None:
-    with path.open("rb") as file:
-        header = file.read(1 << 16)
-    if declared := _DECLARED_POINTS.search(header):
-        check_point_count(str(path), int(declared[1]))
-    if extension == ".stl" and b"\0" in header[: _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES]:
-        held = (path.stat().st_size - _STL_HEADER_BYTES) // _STL_TRIANGLE_BYTES
-        if held < int.from_bytes(header[80:_STL_HEADER_BYTES], "little"):  # VTK would return the part that is there
-            raise InputError(f"{path} is damaged: it holds fewer triangles than its header says.")
-        check_point_count(str(path), held // 2)  # a closed surface has two triangles per vertex
 
 
 def _declared_space(reader: vtkAlgorithm, extension: str) -> str:

@@ -65,7 +65,8 @@ def _within_budget(mask: sitk.Image) -> sitk.Image:
         return mask
     while count > MOST_SET_VOXELS * factors.prod():
         factors[np.where(factors < mask.GetSize(), factors * mask.GetSpacing(), np.inf).argmin()] += 1
-    return sitk.BinShrink(mask * 254, factors.tolist()) >= 127
+    shares = sitk.BinShrink(mask * 254, factors.tolist())
+    return shares >= min(127, int(sitk.GetArrayViewFromImage(shares).max()))
 
 
 def _mask_graph(mask: sitk.Image, progress: Progress) -> VesselGraph:

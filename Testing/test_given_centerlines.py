@@ -1,0 +1,65 @@
+"""Centerlines that come ready-made, as polylines or as bare points."""
+
+import numpy as np
+import pytest
+from scipy.spatial import cKDTree
+
+from anatreg.files.inputs import load_structure
+from anatreg.geometry.centerlines import extract_centerlines
+from anatreg.geometry.polylines import polyline_model
+from anatreg.phantoms.vessels import vessel_tree
+
+TREE = vessel_tree(seed=3, tips=12)
+TRUTH = TREE.resampled(0.02)
+
+
+def lines_of(source):
+    return extract_centerlines(load_structure(source, role="moving"))
+
+
+def assert_is_the_tree(lines):
+    assert cKDTree(TRUTH.positions).query(lines.positions)[0].mean() < 0.03
+    assert lines.weights.sum() == pytest.approx(TREE.edge_lengths.sum(), rel=0.01)
+    assert np.percentile(lines.weights, 90) < 1.05 * np.percentile(lines.weights, 10)
+    assert len(lines.edges) == len(lines) - 1
+    assert np.count_nonzero(np.bincount(lines.edges.ravel()) == 1) == 13
+
+
+def test_a_tree_is_resampled_evenly_with_its_radii():
+    lines = lines_of(polyline_model(TREE.positions, TREE.edges, TREE.radii))
+    assert_is_the_tree(lines)
+    assert np.abs(lines.radii - TRUTH.radii[cKDTree(TRUTH.positions).query(lines.positions)[1]]).mean() < 0.01
+
+
+def test_lines_from_the_inlet_to_each_tip_count_their_shared_parts_once():
+    paths = [[tip] for tip in np.flatnonzero(TREE.degrees == 1)[1:]]
+    for path in paths:
+        while path[-1]:
+            path.append(TREE.edges[path[-1] - 1, 0])
+    points = np.concatenate(paths)
+    starts = np.flatnonzero(points)
+    jitter = np.random.default_rng(0).normal(0, 0.01, (len(points), 3))
+    lines = lines_of(polyline_model(TREE.positions[points] + jitter, np.column_stack([starts, starts + 1])))
+    assert_is_the_tree(lines)
+    assert lines.radii is None
+
+
+def test_loose_segments_are_joined_however_short():
+    fine = TREE.resampled(0.1)
+    ends = fine.positions[fine.edges].reshape(-1, 3)
+    assert_is_the_tree(lines_of(polyline_model(ends, np.arange(len(ends)).reshape(-1, 2))))
+
+
+def test_bare_points_are_all_kept_once_and_gain_tangents():
+    cloud = TREE.resampled(0.7)
+    lines = lines_of(np.vstack([cloud.positions, cloud.positions[:50]]))
+    distances, nearest = cKDTree(cloud.positions).query(lines.positions)
+    assert (len(lines), distances.max(), lines.edges) == (len(cloud), 0, None)
+    assert np.abs((lines.directions * cloud.tangents()[nearest]).sum(axis=1)).mean() > 0.98
+
+
+def test_the_weights_of_bare_points_make_up_for_uneven_sampling():
+    along = np.r_[np.arange(0, 50, 0.5), np.arange(50, 100, 0.9)]
+    lines = lines_of(np.outer(along, [0.6, 0.8, 0]))
+    is_dense = np.linalg.norm(lines.positions, axis=1) < 50
+    assert [lines.weights[is_dense].sum(), lines.weights[~is_dense].sum()] == pytest.approx([50, 50], rel=0.05)
