@@ -1,1 +1,27 @@
-"""Deformable registration of vessel trees and organ surfaces."""
+"""Deformable registration of vessel trees and organ surfaces.
+
+    result = anatreg.register_vessels("planning.seg.nrrd", "today.nii.gz")
+    tumour_today = result.to_fixed(tumour_points)
+    result.save("result")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from anatreg.errors import AnatregError, CancelledError, InputError
+
+if TYPE_CHECKING:
+    from anatreg.registration import register_shapes, register_vessels
+    from anatreg.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["AnatregError", "CancelledError", "InputError", "Result", "register_shapes", "register_vessels"]
+
+# Loaded on first use: Slicer imports this package at start-up, when torch may not even be installed.
+_HOMES = {"register_shapes": "registration", "register_vessels": "registration", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'anatreg' has no attribute {name!r}")
+    return getattr(import_module(f"anatreg.{_HOMES[name]}"), name)

@@ -1,5 +1,6 @@
 """Oriented points: what geometry hands to the registration methods."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
@@ -24,10 +25,37 @@ class OrientedPoints:
     orientation: Orientation
     radii: np.ndarray | None = None  # (N,), where the vessel's width is known
     edges: np.ndarray | None = None  # (E, 2), neighbours along a centerline; None for a bare cloud
-    parts: np.ndarray | None = None  # (N,), integers; a point matches only those of the same part
+    parts: np.ndarray | None = None  # (N,): a point matches only its own part; part ~k is the rim of part k
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    def only(self, kept: np.ndarray) -> "OrientedPoints":
+        """The points where `kept` is true, without connectivity."""
+        parts = None if self.parts is None else self.parts[kept]
+        return OrientedPoints(self.positions[kept], self.directions[kept], self.weights[kept], self.orientation, parts=parts)
+
+
+def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:
+    """One cloud from several of the same orientation, each marked with its key."""
+    clouds = list(parts.values())
+    starts = np.cumsum([0, *map(len, clouds)])
+    radii = [cloud.radii for cloud in clouds if cloud.radii is not None]
+    edges = [cloud.edges + start for cloud, start in zip(clouds, starts, strict=False) if cloud.edges is not None]
+    return OrientedPoints(
+        np.vstack([cloud.positions for cloud in clouds]),
+        np.vstack([cloud.directions for cloud in clouds]),
+        np.concatenate([cloud.weights for cloud in clouds]),
+        clouds[0].orientation,
+        np.concatenate(radii) if len(radii) == len(clouds) else None,
+        np.vstack(edges) if edges else None,
+        np.repeat(list(parts), np.diff(starts)),
+    )
+
+
+def main_points(points: OrientedPoints) -> OrientedPoints:
+    """The points less any rims."""
+    return points if points.parts is None or points.parts.min() >= 0 else points.only(points.parts >= 0)
 
 
 @dataclass(frozen=True)

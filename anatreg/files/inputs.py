@@ -12,9 +12,9 @@ from anatreg.errors import InputError
 from anatreg.files.curves import read_markups, read_swc
 from anatreg.files.images import IMAGE_READERS, read_image
 from anatreg.files.limits import check_point_count
-from anatreg.files.masks import mask_of
+from anatreg.files.masks import mask_of, segments_in
 from anatreg.files.models import MODEL_READERS, model_in_lps, read_model
-from anatreg.files.segments import SegmentChoice
+from anatreg.files.segments import SegmentChoice, choose_segments
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 
@@ -35,10 +35,7 @@ def load_structure(source: Source, *, role: str, segment: SegmentChoice = None, 
         return source
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
-        try:
-            return Structure(str(path), _read_file(path, segment))
-        except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+        return Structure(str(path), _read_file(path, segment))
     if isinstance(source, sitk.Image):
         name = f"The {role} image"
         return Structure(name, mask_of(name, source, segment))
@@ -49,12 +46,36 @@ def load_structure(source: Source, *, role: str, segment: SegmentChoice = None, 
     return Structure(name, model_in_lps(name, _bare_points(name, source), space))
 
 
-def _read_file(path: Path, segment: SegmentChoice) -> sitk.Image | vtkPolyData:
-    path.open("rb").close()  # the system names the cause better than the readers do
-    name = str(path)
+def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -> list[tuple[str, Structure]]:
+    """The chosen segments of a label map, or all of them, each apart and under its name or else its label."""
+    name, image = f"The {role} image", source
+    if isinstance(source, str | PathLike):
+        path = Path(source).expanduser()
+        name, extension = str(path), _extension_of(path)
+        image = read_image(path, extension) if extension in IMAGE_READERS else None
+    if not isinstance(image, sitk.Image) or image.GetDimension() < 3:
+        raise InputError(f"The {role} input is not a 3D label map, so it has no segments to pair by name.")
+    segments = segments_in(name, image)
+    return [
+        (one.name or f"{one.label:.10g}", Structure(name, mask_of(name, image, one.identifier or int(one.label))))
+        for one in (segments if segment is None else choose_segments(name, segments, segment))
+    ]
+
+
+def _extension_of(path: Path) -> str:
+    """Refuses a file that cannot be opened or is of an unknown type."""
+    try:
+        path.open("rb").close()  # the system names the cause better than the readers do
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     extension = next((known for known in EXTENSIONS if path.name.lower().endswith(known)), None)
     if extension is None:
-        raise InputError(f"{name} is not of a type that can be read ({', '.join(EXTENSIONS)}).")
+        raise InputError(f"{path} is not of a type that can be read ({', '.join(EXTENSIONS)}).")
+    return extension
+
+
+def _read_file(path: Path, segment: SegmentChoice) -> sitk.Image | vtkPolyData:
+    name, extension = str(path), _extension_of(path)
     if extension in IMAGE_READERS:
         return mask_of(name, read_image(path, extension), segment)
     if extension in MODEL_READERS:

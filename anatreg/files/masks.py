@@ -38,6 +38,14 @@ def mask_of(name: str, image: sitk.Image, choice: SegmentChoice) -> sitk.Image:
     return mask
 
 
+def segments_in(name: str, image: sitk.Image) -> list[Segment]:
+    """The segments that an image declares and fills, or else its labels."""
+    layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[2::-1], -1)
+    declared = [segment for segment in declared_segments(image) if segment.layer < layers.shape[3]]
+    filled = [segment for segment in declared if (layers[..., segment.layer] == segment.label).any()]
+    return filled or [Segment(label) for label in _labels(name, layers[..., 0]) or []]
+
+
 def _content_box(name: str, layers: np.ndarray) -> tuple[slice, ...]:
     """Goes slice by slice, so that it needs no second volume."""
     slices = [index for index, plane in enumerate(layers) if np.count_nonzero(plane)]

@@ -54,7 +54,7 @@ def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
     text = str(wanted)
     by_label = [segment for segment in segments if f"{segment.label:.10g}" == text.strip()]
     by_name = [segment for segment in segments if segment.name == text]
-    by_loose_name = [segment for segment in segments if segment.name and _loose(segment.name) == _loose(text)]
+    by_loose_name = [segment for segment in segments if segment.name and loose_name(segment.name) == loose_name(text)]
     by_identifier = [segment for segment in segments if segment.identifier and segment.identifier == text]
     found = (by_name or by_loose_name or by_identifier or by_label) if isinstance(wanted, str) else by_label
     if not found:
@@ -65,7 +65,7 @@ def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
     return found[0]
 
 
-def _loose(text: str) -> str:
+def loose_name(text: str) -> str:
     return normalize("NFC", text).strip().casefold()
 
 

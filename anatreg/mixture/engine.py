@@ -86,6 +86,8 @@ class Engine:
                 if bends and step.learns_kernel and iteration % self._settings.refresh_every == 0:
                     self._learn_kernel(level, is_last=iteration == len(step.sigmas))
             self._parameters, self.level = level.parameters, level
+        if self._settings.stiffness != 1:
+            self._restiffen(level, sigma, SLIDING_SIGMA * step.cell)
 
     def warp(self) -> Warp:
         bends = self._waves.coefficients(self._parameters, self._width) if self._settings.stop_at == "deformable" else None
@@ -116,6 +118,15 @@ class Engine:
         self._spectrum = self._spectrum.fitted_to(solver.field, level.parameters, level.information())
         if not is_last:
             level.solver = Solver(solver.field, self._spectrum.deviations(self._waves), solver.clusters)
+
+    def _restiffen(self, level: Level, *floors: float) -> None:
+        """The user's stiffness applies last, or the estimate would undo it."""
+        deviations = self._spectrum.deviations(self._waves)
+        deviations[AFFINE_TERMS:] /= self._settings.stiffness
+        level.solver = Solver(level.solver.field, deviations, level.solver.clusters)
+        for _ in range(4 * self._settings.refresh_every):
+            level.iterate(*floors)
+        self._parameters = level.parameters
 
     def _guides(self, sigma: float) -> Springs:
         return Springs.tying(self._columns(self._landmarks.moving - self._landmarks.fixed), LANDMARK_WEIGHT / sigma**2)

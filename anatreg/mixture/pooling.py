@@ -25,8 +25,8 @@ def pool_to_count(points: OrientedPoints, count: int) -> OrientedPoints:
 def cells_of(points: OrientedPoints, cell: float) -> np.ndarray:
     """The number of each point's cube, counting occupied cubes only."""
     index = np.floor(points.positions / cell).astype(np.int64)
-    index -= index.min(axis=0)
     index = np.column_stack([parts_of(points), index])
+    index -= index.min(axis=0)
     cells = np.unique(np.ravel_multi_index(index.T, index.max(axis=0) + 1), return_inverse=True)[1]
     if points.orientation is not Orientation.NORMAL:
         return cells

@@ -1,14 +1,11 @@
 """What the engine models, and how closely it follows the plain equations."""
 
 from dataclasses import dataclass
-from typing import Literal
-
-Stage = Literal["rigid", "affine", "deformable"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    stop_at: Stage = "deformable"
+    stop_at: str = "deformable"  # or "affine" or "rigid"
     stiffness: float = 1.0  # relative to what the data suggest
 
     # The model. Without all three it is coherent point drift.

@@ -5,11 +5,13 @@ A map that is the identity far away and has a positive Jacobian determinant ever
 
 from itertools import count
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import max_pool3d
 
 from anatreg.transform.lattice import expand, spline_slopes, spline_weights
+from anatreg.transform.warp import Warp
 
 # Floors on the determinant, by samples per node spacing. They leave room for what lies between the samples.
 FLOORS = {1: 0.15, 2: 0.1}
@@ -36,6 +38,15 @@ def unfold(coefficients: Tensor) -> Tensor:
             if attempt >= ROUNDS_BEFORE_SHRINKING:
                 coefficients = 0.8 * coefficients
     return coefficients
+
+
+def determinant_range(warp: Warp) -> tuple[float, float]:
+    """The least and the greatest change of volume of `warp.to_moving`, at the spline's nodes."""
+    scale = float(np.linalg.det(warp.affine[:3, :3]))
+    if warp.spline is None:
+        return scale, scale
+    least, most = determinants(torch.as_tensor(warp.spline.coefficients, dtype=torch.float32)).aminmax()
+    return scale * float(least), scale * float(most)
 
 
 def determinants(coefficients: Tensor, refinement: int = 1) -> Tensor:

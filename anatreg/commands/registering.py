@@ -1,0 +1,69 @@
+"""What `anatreg vessels` and `anatreg shape` share."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from anatreg.options import CHOICES, Options
+from anatreg.progress import Progress
+
+if TYPE_CHECKING:
+    from anatreg.result import Result
+
+ALIGNMENT_FAILED = 3
+INPUT_OPTIONS = "segment", "moving_segment", "fixed_segment", "pair_by_name", "moving_landmarks", "fixed_landmarks"
+
+
+def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
+    add = parser.add_argument
+    add("moving", type=Path, metavar="MOVING", help="the structure to carry across")
+    add("fixed", type=Path, metavar="FIXED", help="the structure to align it with")
+    add("--output", type=Path, required=True, metavar="DIR", help="for transform.h5, report.json and overlay.png")
+    add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+    add("--segment", action="append", metavar="NAME_OR_LABEL", help="what to take from label maps; repeat to join")
+    add("--moving-segment", action="append", metavar="NAME_OR_LABEL", help="the same for MOVING alone")
+    add("--fixed-segment", action="append", metavar="NAME_OR_LABEL", help="the same for FIXED alone")
+    add("--pair-by-name", action="store_true", help="match each segment with its namesake instead of joining them")
+    add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
+    add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
+    add_options(parser, kind)
+
+
+def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
+    add = parser.add_argument_group("advanced", "The first choice is the default.").add_argument
+    add("--landmark-use", choices=CHOICES["landmark_use"], help="measure the error at the landmarks, or follow them")
+    add("--stop-at", choices=CHOICES["stop_at"])
+    add("--method", choices=CHOICES["method"], help="the mixture model")
+    add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")
+    add("--device", choices=CHOICES["device"], help="auto takes a GPU if there is one")
+    if kind == "shape":
+        add("--mode", choices=CHOICES["mode"], help="network then mixture, network alone, or mixture alone")
+        add("--weights", type=Path, metavar="FILE", help="a network from `anatreg train`")
+
+
+def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = [*INPUT_OPTIONS, *(option.name for option in fields(Options))]
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def run(arguments: argparse.Namespace, progress: Progress, kind: str) -> int:
+    from anatreg.files.outputs import check_output
+    from anatreg.registration import register
+
+    check_output(arguments.output, arguments.overwrite)
+    result = register(kind, arguments.moving, arguments.fixed, progress=progress, **given_options(arguments))
+    result.save(arguments.output, overwrite=arguments.overwrite)
+    return summarise(result, arguments.output)
+
+
+def summarise(result: "Result", folder: Path) -> int:
+    """Prints the outcome and returns the exit status."""
+    quality = result.quality
+    before, after = quality.before, quality.after
+    print(f"Mean distance: {before.mean_surface_distance:.3g} before, {after.mean_surface_distance:.3g} after.")
+    if after.landmark_error is not None:
+        print(f"Error at the landmarks: {before.landmark_error:.3g} before, {after.landmark_error:.3g} after.")
+    print(f"Verdict: {quality.verdict}. {quality.reason}", *result.notes, sep="\n")
+    print(f"The picture is {folder / 'overlay.png'}, beside transform.h5 and report.json.")
+    return ALIGNMENT_FAILED if quality.verdict == "failed" else 0

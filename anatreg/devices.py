@@ -1,0 +1,24 @@
+"""Where torch runs."""
+
+import torch
+
+from anatreg.errors import InputError
+
+FIRST_TORCH_FOR_MPS = "2.9"  # earlier ones lack `embedding_bag` there
+
+
+def choose_device(name: str) -> torch.device:
+    """The named device, or for "auto" the fastest one present."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available() and torch.__version__ >= FIRST_TORCH_FOR_MPS,
+        "cpu": True,
+    }
+    if name != "auto" and not present[name]:
+        raise InputError(f"The device {name} was asked for, but torch cannot use one here.")
+    return torch.device(next(kind for kind in present if present[kind]) if name == "auto" else name)
+
+
+def is_out_of_gpu_memory(error: RuntimeError) -> bool:
+    """Only CUDA's allocator has an error type of its own; its driver, its libraries and MPS say so in words."""
+    return any(words in str(error) for words in ("out of memory", "ALLOC_FAILED"))

@@ -1,0 +1,28 @@
+"""The contents of report.json."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from anatreg import __version__
+
+if TYPE_CHECKING:
+    from anatreg.result import Result
+
+FORMAT_VERSION = 1
+
+
+def report_of(result: "Result") -> dict[str, Any]:
+    figures, options = result.quality.figures(), result.options
+    return {
+        "format_version": FORMAT_VERSION,
+        "anatreg_version": __version__,
+        "kind": result.kind,
+        "moving": result.moving.name,
+        "fixed": result.fixed.name,
+        "paired_segments": [name for name in result.moving.parts if name],
+        **figures,
+        "notes": list(result.notes),
+        "device": result.device,
+        "settings": asdict(options) | {"weights": options.weights and str(options.weights)},
+        "seconds": dict(result.seconds),
+    }

@@ -1,0 +1,57 @@
+"""One side of a registration, ready for it: its parts, and the oriented points taken from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from anatreg.geometry.centerlines import extract_centerlines
+from anatreg.geometry.rims import rim_of
+from anatreg.geometry.structure import Structure
+from anatreg.geometry.surfaces import sample_surfaces, surface_of
+from anatreg.geometry.triangles import Surface
+from anatreg.points import Orientation, OrientedPoints, joined
+from anatreg.progress import Progress, part_of
+
+SURFACE_SAMPLES = 12_000  # shared among the parts
+FEWEST_SAMPLES = 2_000  # of one part
+
+Parts = Mapping[str, Structure]
+"""Both sides have the same keys in the same order. Part k of the points comes from the k-th."""
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    parts: Parts
+    points: OrientedPoints
+    surfaces: tuple[Surface, ...] = ()  # for shapes, one for each part
+
+    @property
+    def name(self) -> str:
+        return ", ".join(dict.fromkeys(part.name for part in self.parts.values()))
+
+
+def vessel_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[Anatomy, Anatomy]:
+    structures, found = [*moving.values(), *fixed.values()], []
+    for done, structure in enumerate(structures):
+        found.append(extract_centerlines(structure, part_of(progress, done / len(structures), (done + 1) / len(structures))))
+    return (
+        Anatomy(moving, joined(dict(enumerate(found[: len(moving)])))),
+        Anatomy(fixed, joined(dict(enumerate(found[len(moving) :])))),
+    )
+
+
+def shape_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[Anatomy, Anatomy]:
+    surfaces: list[list[Surface]] = [[], []]
+    samples: list[dict[int, OrientedPoints]] = [{}, {}]
+    for part, structures in enumerate(zip(moving.values(), fixed.values(), strict=True)):
+        for side, structure in enumerate(structures):
+            progress("Finding the surfaces", (part + side / 2) / len(moving))
+            surfaces[side].append(surface_of(structure))
+        pair = sample_surfaces(surfaces[0][part], surfaces[1][part], max(FEWEST_SAMPLES, SURFACE_SAMPLES // len(moving)))
+        samples[0][part], samples[1][part] = pair
+        moving_rim, fixed_rim = (rim_of(surfaces[side][part], pair[side]) for side in range(2))
+        if moving_rim and fixed_rim:
+            samples[0][~part], samples[1][~part] = moving_rim, fixed_rim
+    all_signed = all(points.orientation is Orientation.NORMAL for points in samples[0].values())
+    orientation = Orientation.NORMAL if all_signed else Orientation.UNSIGNED_NORMAL
+    moving_points, fixed_points = (replace(joined(side), orientation=orientation) for side in samples)
+    return Anatomy(moving, moving_points, tuple(surfaces[0])), Anatomy(fixed, fixed_points, tuple(surfaces[1]))

@@ -1,0 +1,75 @@
+"""The two jobs, from whatever the user gives to a `Result`."""
+
+import time
+from typing import Any
+
+import torch
+
+from anatreg.alignment import align
+from anatreg.devices import choose_device, is_out_of_gpu_memory
+from anatreg.files.landmarks import LandmarkSource, load_landmark_pairs
+from anatreg.files.segments import SegmentChoice
+from anatreg.files.sides import Side, load_sides
+from anatreg.geometry.anatomy import shape_anatomies, vessel_anatomies
+from anatreg.options import Options
+from anatreg.progress import Progress, part_of, silent
+from anatreg.result import Result
+
+EXTRACTORS = {"vessels": vessel_anatomies, "shape": shape_anatomies}
+
+
+def register_vessels(moving: Side, fixed: Side, **options: Any) -> Result:
+    """Aligns two vessel trees: masks, closed surfaces, centerlines or bare points. See `register` for the options."""
+    return register("vessels", moving, fixed, **options)
+
+
+def register_shapes(moving: Side, fixed: Side, **options: Any) -> Result:
+    """Aligns two organ surfaces: masks, open or closed meshes, or bare points. See `register` for the options."""
+    return register("shape", moving, fixed, **options)
+
+
+def register(
+    kind: str,
+    moving: Side,
+    fixed: Side,
+    *,
+    segment: SegmentChoice = None,
+    moving_segment: SegmentChoice = None,
+    fixed_segment: SegmentChoice = None,
+    pair_by_name: bool = False,
+    moving_landmarks: LandmarkSource | None = None,
+    fixed_landmarks: LandmarkSource | None = None,
+    space: str = "LPS",
+    progress: Progress = silent,
+    **options: Any,
+) -> Result:
+    """Each side is a path, an (N, 3) array, a SimpleITK image or a `vtkPolyData`, or a dict of those by part name.
+
+    `segment` picks from label maps by name or label, unless a side has its own choice. Several are joined, or with
+    `pair_by_name` matched one to one. `space` is that of bare arrays and `vtkPolyData`, and of the points that the
+    result takes and gives. The other options are the fields of `Options`. Bad input raises `InputError`.
+    """
+    settings, clock = Options(**options), [time.perf_counter()]
+    device = choose_device(settings.device)
+    progress("Reading", 0.0)
+    landmarks = load_landmark_pairs(moving_landmarks, fixed_landmarks, space)
+    segments = (segment if moving_segment is None else moving_segment, segment if fixed_segment is None else fixed_segment)
+    parts = load_sides(moving, fixed, segments, pair_by_name, space)
+    clock.append(time.perf_counter())
+    sides = EXTRACTORS[kind](*parts, part_of(progress, 0.05, 0.45))
+    clock.append(time.perf_counter())
+
+    guides, notes = landmarks if settings.landmark_use == "guide" else None, []
+    job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
+    try:
+        warp = align(*job, device, guides, aligning)
+    except RuntimeError as error:
+        if device.type == "cpu" or not is_out_of_gpu_memory(error):
+            raise
+        device = torch.device("cpu")
+        notes.append("The GPU ran out of memory, so the job was finished on the CPU.")
+        warp = align(*job, device, guides, aligning)
+    clock.append(time.perf_counter())
+    progress("Done", 1.0)
+    seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
+    return Result(kind, *sides, warp, settings, device.type, seconds, landmarks, tuple(notes), space)
