@@ -189,3 +189,18 @@ def test_the_progress_callback_can_stop_the_work_midway():
 
     with pytest.raises(CancelledError):
         extract_centerlines(load_structure(rasterise_tree(TREE, 1), role="moving"), stop)
+
+
+def test_a_short_wide_trunk_is_kept_and_leaves_the_thin_vessel_beside_it_alone():
+    points = np.array([(0, 0, -24), (0, 0, 0), (-28, 0, 45), (28, 0, 45), (0, 17, -45), (0, 17, 0)], float)
+    tree = VesselGraph(points, np.array([13, 12, 8, 8, 1.2, 1.2]), np.array([(0, 1), (1, 2), (1, 3), (4, 5)]))
+    lines = lines_of(rasterise_tree(tree, (0.9, 0.9, 1.5)))
+    assert topology(lines) == (2, 5, 0)
+    assert distances_to(tree, lines)[lines.positions[:, 1] > 6].max() < 0.6
+
+
+def test_the_edge_of_a_flat_trunk_does_not_attract_a_thin_neighbour():
+    _, y, x = np.ogrid[:60, -8:9, -30:31]
+    voxels = np.broadcast_to(((x / 18) ** 2 + (y / 6) ** 2 <= 1) | ((abs(x - 26) < 2) & (abs(y) < 2)), (60, 17, 61))
+    lines = lines_of(voxels)
+    assert np.abs(lines.positions[lines.positions[:, 0] > 50, 0] - 56).max() < 0.1

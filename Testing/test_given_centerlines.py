@@ -44,6 +44,13 @@ def test_lines_from_the_inlet_to_each_tip_count_their_shared_parts_once():
     assert lines.radii is None
 
 
+def test_two_lines_from_the_very_same_inlet_make_a_fork():
+    points = np.array([[0, 0, 0], [0, 0, 30], [12, 0, 46], [0, 0, 0], [0, 0, 30], [-12, 0, 46]], float)
+    lines = lines_of(polyline_model(points, np.array([[0, 1], [1, 2], [3, 4], [4, 5]])))
+    assert lines.weights.sum() == pytest.approx(70, rel=0.01)
+    assert np.count_nonzero(np.bincount(lines.edges.ravel()) == 1) == 3
+
+
 def test_loose_segments_are_joined_however_short():
     fine = TREE.resampled(0.1)
     ends = fine.positions[fine.edges].reshape(-1, 3)

@@ -1,4 +1,4 @@
-"""How far extracted centerlines lie from known ones.
+"""How far extracted centerlines lie from known ones, in millimetres.
 
 python benchmarks/centerlines.py [--data FOLDER]
 
@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from anatreg.files.inputs import Source, load_structure
+from anatreg.files.inputs import load_structure
 from anatreg.geometry.centerlines import extract_centerlines
 from anatreg.geometry.graph import VesselGraph
 from anatreg.geometry.polylines import graph_as_given
@@ -29,14 +30,14 @@ GRIDS = {
     "0.5 x 0.5 x 0.8 oblique, flipped": ((0.5, 0.5, 0.8), OBLIQUE),
 }
 TRUTH_STEP = 0.03  # mm; fine enough for the nearest sample to stand for the nearest point of the line
-COLUMNS = "Input | Voxel, mm | Mean, mm | Mean, voxels | 95%, mm | Tangent, degrees | Radius, mm | Found | CPU s"
+COLUMNS = "Input | Voxel | Mean | Mean / voxel | 95% | Junction | Radius | Tangent, degrees | Found | CPU seconds"
 
 
 def read_tree(path: Path) -> VesselGraph:
     return graph_as_given(load_structure(path, role="true").data)
 
 
-def jobs(data: Path | None) -> Iterator[tuple[str, str, Source, VesselGraph]]:
+def jobs(data: Path | None) -> Iterator[tuple[str, str, Path | sitk.Image, VesselGraph]]:
     trees = {"phantom": vessel_tree()}
     if data:
         trees |= {path.name.split(".")[0].split("_")[0]: read_tree(path) for path in sorted(data.glob("test/brava/*"))}
@@ -49,23 +50,27 @@ def jobs(data: Path | None) -> Iterator[tuple[str, str, Source, VesselGraph]]:
             yield file, "", aorta / file, read_tree(aorta / "aorta-centerline.vtp")
 
 
-def measure(source: Source, tree: VesselGraph) -> list[str]:
+def measure(source: Path | sitk.Image, tree: VesselGraph) -> list[str]:
     structure = load_structure(source, role="test")
     start = time.process_time()
     found = extract_centerlines(structure)
     seconds = time.process_time() - start
 
+    assert found.edges is not None
     truth = tree.resampled(TRUTH_STEP)
     errors, nearest = cKDTree(truth.positions).query(found.positions)
     cosines = np.abs(np.einsum("ni,ni->n", found.directions, truth.tangents()[nearest])).clip(max=1)
     is_found = cKDTree(found.positions).query(truth.positions[::10])[0] < truth.radii[::10] + np.median(found.weights)
+    junctions = cKDTree(found.positions[np.bincount(found.edges.ravel()) > 2])
+    junction_errors = junctions.query(truth.positions[truth.degrees > 2])[0]
     voxel = None if isinstance(source, Path) else np.prod(source.GetSpacing()) ** (1 / 3)
     return [
         f"{errors.mean():.3f}",
         f"{errors.mean() / voxel:.2f}" if voxel else "",
         f"{np.percentile(errors, 95):.2f}",
-        f"{np.degrees(np.arccos(cosines)).mean():.1f}",
+        f"{np.median(junction_errors):.2f}" if len(junction_errors) else "",
         f"{np.abs(found.radii - truth.radii[nearest]).mean():.2f}",
+        f"{np.degrees(np.arccos(cosines)).mean():.1f}",
         f"{is_found.mean():.0%}",
         f"{seconds:.2f}",
     ]

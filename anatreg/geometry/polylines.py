@@ -64,17 +64,12 @@ def _welded(graph: VesselGraph) -> VesselGraph:
 
 
 def _merged(graph: VesselGraph, step: float) -> VesselGraph:
-    """Replaces each sample by one of an earlier branch that it lies on, if there is one."""
-    branch_of = np.zeros(len(graph), dtype=int)
-    for number, branch in reversed(list(enumerate(graph.branches))):
-        branch_of[branch] = number
+    """Replaces each sample by the nearest earlier one that it lies on, other than its own neighbour."""
     pairs = cKDTree(graph.positions).query_pairs(SAME_LINE_STEPS * step, output_type="ndarray")
-    pairs = np.take_along_axis(pairs, np.argsort(branch_of[pairs], axis=1), axis=1)
-    pairs = pairs[branch_of[pairs[:, 0]] < branch_of[pairs[:, 1]]]
     distances = np.linalg.norm(graph.positions[pairs[:, 0]] - graph.positions[pairs[:, 1]], axis=1)
     stand_in = np.arange(len(graph))
-    for earlier, later in pairs[np.lexsort([distances, branch_of[pairs[:, 0]]])].tolist():
-        if stand_in[earlier] == earlier and stand_in[later] == later:
+    for earlier, later in pairs[np.lexsort([distances, pairs[:, 1]])].tolist():
+        if stand_in[earlier] == earlier and stand_in[later] == later and earlier not in graph.neighbours[later]:
             stand_in[later] = earlier
     merged = VesselGraph(graph.positions, graph.radii, _distinct(stand_in[graph.edges]))
     return merged.without_short_loops(np.full(len(graph), LADDER_STEPS * step))

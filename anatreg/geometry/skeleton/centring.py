@@ -17,6 +17,7 @@ from anatreg.geometry.skeleton.voxels import Voxels
 SMOOTH_VOXELS, SMOOTH_RADII = 1.1, 0.5  # the length over which the line is smoothed
 JUNCTION_STIFFNESS = 0.1  # between every two arms alike: electing a main vessel would not repeat between scans
 TRUST_RANGE = (0.1, 2.0)  # of a centroid, 1 being that of a full cross-section
+OWNED_RADII = 2.0
 ROUNDS = 2
 
 
@@ -29,7 +30,7 @@ def centred(graph: VesselGraph, voxels: Voxels) -> VesselGraph:
     graph = replace(graph, radii=depths + step / 4)  # the voxels' corners make a depth about this much too small
     for _ in range(ROUNDS):
         graph = graph.resampled(step)
-        counts, centroids = _cross_sections(graph, samples)
+        counts, centroids = _cross_sections(graph, samples, voxels.spacing.max())
         # An end owns the cap beyond it, and a junction a piece of each arm.
         areas = _blurred(graph, counts * step**3 / graph.point_lengths, np.where(graph.degrees == 2, 0.25, 1e-4))
         radii = np.sqrt(areas / np.pi).clip(graph.radii - step / 4, 1.25 * graph.radii + step)
@@ -37,7 +38,7 @@ def centred(graph: VesselGraph, voxels: Voxels) -> VesselGraph:
     return replace(graph, radii=radii).resampled(step)
 
 
-def _cross_sections(graph: VesselGraph, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cross_sections(graph: VesselGraph, samples: np.ndarray, voxel: float) -> tuple[np.ndarray, np.ndarray]:
     """How many samples each point owns, and their centroid in the point's own plane.
 
     The owner has the least distance^2 - radius^2, so that a twig takes nothing from the trunk that it leaves. With a
@@ -46,7 +47,10 @@ def _cross_sections(graph: VesselGraph, samples: np.ndarray) -> tuple[np.ndarray
     squares = graph.radii**2
     lifted = np.column_stack([graph.positions, np.sqrt(squares.max() - squares)])
     tree = cKDTree(lifted, leafsize=24, balanced_tree=False)
-    owners = tree.query(np.column_stack([samples, np.zeros(len(samples))]))[1]
+    distances, owners = tree.query(np.column_stack([samples, np.zeros(len(samples))]))
+    # What lies far from its owner is the edge of some other, flatter vessel.
+    is_near = distances**2 < (lifted[:, 3] ** 2 + (OWNED_RADII * graph.radii + voxel) ** 2)[owners]
+    samples, owners = samples[is_near], owners[is_near]
     counts = np.bincount(owners, minlength=len(graph))
     sums = np.column_stack([np.bincount(owners, column, len(graph)) for column in samples.T])
     offsets = (sums - counts[:, None] * graph.positions) / counts.clip(1)[:, None]

@@ -11,6 +11,7 @@ BUMP_VOXELS = 1.5  # and this many voxels more
 RIB_RADII, RIB_VOXELS = 4.0, 4.0  # the same for the longest twig that may be a rib of a flat vessel
 LOOP_RADII, LOOP_VOXELS = 8.0, 8.0  # and for the way around a loop
 GAP_VOXELS = 1.5  # a line of sight that runs outside the mask for longer is broken
+TRUNK_WIDTH = 1.05  # relative to its widest branch
 BLUNT_SLOPE = 0.4  # radius lost per unit of length; no vessel tapers as fast
 
 
@@ -54,7 +55,10 @@ def _are_webbed(graph: VesselGraph, twigs: list[list[int]], voxels: Voxels) -> n
     line, rank = ranges(np.zeros_like(counts), counts)
     samples = graph.positions[tips[line]] + lines[line] * ((rank + 0.5) / counts[line])[:, None]
     gaps = np.bincount(line, ~voxels.contain(samples)) * lengths / counts
-    return np.bincount(numbers, gaps > GAP_VOXELS) == 0
+    # A stubby trunk is webbed to its branches too, but it is wider than they are.
+    widths = np.array([graph.radii[twig[len(twig) // 2]] for twig in twigs])
+    has_parent = np.bincount(numbers, TRUNK_WIDTH * graph.radii[targets] >= widths[numbers]) > 0
+    return has_parent & (np.bincount(numbers, gaps > GAP_VOXELS) == 0)
 
 
 def _beside(graph: VesselGraph, twig: list[int]) -> list[int]:
