@@ -1,0 +1,88 @@
+"""Makes files appear whole or not at all: they are written in a hidden folder on the same disk, then renamed."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from anatreg.errors import InputError
+
+SCRATCH_PREFIX = ".anatreg-partial-"
+
+
+def check_folder(folder: Path) -> None:
+    """Refuses a folder that cannot be made or written to. It leaves nothing, so it can run before the work does."""
+    try:
+        nearest = _nearest_existing(folder)
+        if not nearest.is_dir():
+            raise InputError(f"{folder} cannot be a folder, as {nearest} is a file.")
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"0")  # an empty file fits on a full disk
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to: {error.strerror}.") from error
+
+
+def check_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuses a path that is an input under any name, or, without `overwrite`, that is taken."""
+    check_folder(path.parent)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, so no file can be written there.")
+    if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
+        raise InputError(f"{path} is an input, and inputs are never overwritten: choose another output.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists: choose another output, or ask to overwrite it.")
+
+
+@contextmanager
+def whole_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yields an empty folder in which to write `names`. They reach `folder` only if the block ends well.
+
+    A new folder appears in one step. In an existing one all the earlier files leave before any new one arrives, and
+    the last name is the first to leave and the last to arrive, so even after a kill it vouches for the others.
+    """
+    nearest = _nearest_existing(folder)
+    missing = folder.resolve().relative_to(nearest)
+    try:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=nearest) as scratch:
+            new, earlier = Path(scratch, "new"), Path(scratch)
+            (new / missing).mkdir(parents=True)
+            yield new / missing
+            for name in names:
+                with (new / missing / name).open("r+b") as file:
+                    os.fsync(file.fileno())  # a network disk may not report that it is full until now
+            if missing.parts:
+                (new / missing.parts[0]).rename(nearest / missing.parts[0])
+            else:
+                _exchange(nearest, new, earlier, names)
+    except OSError as error:
+        place = folder / names[0] if len(names) == 1 else folder
+        raise OSError(error.errno, error.strerror or str(error), str(place)) from error
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yields where to write. It has the same name as `path`, since libraries choose the format by that."""
+    with whole_files(path.parent, [path.name]) as staging:
+        yield staging / path.name
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(place for place in (folder.resolve(), *folder.resolve().parents) if place.exists())
+
+
+def _exchange(folder: Path, new: Path, earlier: Path, names: Sequence[str]) -> None:
+    if len(names) == 1:
+        (new / names[0]).replace(folder / names[0])
+        return
+    leaving = [(folder / name, earlier / f"earlier-{name}") for name in reversed(names) if (folder / name).is_file()]
+    with ExitStack() as undo:
+        for source, target in [*leaving, *((new / name, folder / name) for name in names)]:
+            undo.callback(_move_back, source, target)  # first, since Ctrl-C can land just after the move
+            source.replace(target)
+        undo.pop_all()
+
+
+def _move_back(source: Path, target: Path) -> None:
+    if not source.exists():
+        target.replace(source)
