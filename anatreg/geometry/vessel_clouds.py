@@ -5,7 +5,7 @@ from scipy.spatial import cKDTree
 
 from anatreg.points import Orientation, OrientedPoints
 
-NEIGHBOURS = 8
+NEIGHBOURS = 6
 POINTS_AT_ONCE = 100_000
 
 
