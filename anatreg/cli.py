@@ -1,15 +1,24 @@
 """The `anatreg` command."""
 
 import argparse
+import signal
 import sys
 import time
 from collections.abc import Sequence
+from importlib import import_module
 
 from anatreg import __version__
-from anatreg.commands import demo, shape, train, vessels
 from anatreg.errors import InputError
 
-COMMANDS = {"vessels": vessels, "shape": shape, "demo": demo, "train": train}
+# Each is a module of `anatreg.commands`. Only the one that is named gets imported, so help comes at once.
+COMMANDS = {
+    "vessels": "Align two vessel trees.",
+    "shape": "Align two organ surfaces.",
+    "apply": "Carry scans, segmentations, models and markups across a result.",
+    "batch": "Align every pair in a list, and sum them up in one table.",
+    "demo": "Align a generated vessel tree and a generated organ.",
+    "train": "Train a shape network on your own shapes, on generated ones, or on both.",
+}
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
@@ -33,6 +42,25 @@ class ProgressLine:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    progress = ProgressLine()
+    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up as Ctrl-C does
+    try:
+        arguments = _parse(sys.argv[1:] if words is None else words)
+        return arguments.run(arguments, progress)
+    except (InputError, OSError) as error:
+        message, status = str(error), BAD_INPUT
+    except MemoryError:
+        message, status = "There is not enough memory for these inputs: crop, resample or decimate them.", BAD_INPUT
+    except KeyboardInterrupt:
+        message, status = "Interrupted.", INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, usual_handler)
+    progress.clear()
+    print(f"anatreg: {message}", file=sys.stderr)
+    return status
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="anatreg",
         description="Align deformed anatomy. For research; not a medical device.",
@@ -40,16 +68,10 @@ def main(words: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in COMMANDS.items():
-        about = module.__doc__ or ""
-        module.add_arguments(commands.add_parser(name, help=about.partition("\n")[0], description=about))
-    arguments, progress = parser.parse_args(words), ProgressLine()
-    try:
-        return COMMANDS[arguments.command].run(arguments, progress)
-    except (InputError, OSError) as error:
-        progress.clear()
-        print(f"anatreg: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        progress.clear()
-        return INTERRUPTED
+    for name, about in COMMANDS.items():
+        command = commands.add_parser(name, help=about, description=about)
+        if name in words[:1]:
+            module = import_module(f"anatreg.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(words)

@@ -2,9 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from anatreg.commands.registering import summarise
+from anatreg.files.outputs import check_output
+from anatreg.files.whole import check_file, whole_files
 from anatreg.progress import Progress
+
+MASKS = "demo-moving.nrrd", "demo-fixed.nrrd"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,24 +19,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    import SimpleITK as sitk
+    overwrite, status = arguments.overwrite or arguments.output == arguments.own_folder, 0
+    for kind in ("vessels", "shape"):
+        check_output(arguments.output / kind, overwrite)
+        for name in MASKS:
+            check_file(arguments.output / kind / name, overwrite)
 
-    from anatreg.files.outputs import check_output
+    from anatreg.files.carrying.images import write_image
     from anatreg.phantoms.organ import organ_pair
     from anatreg.phantoms.vessels import vessel_pair
     from anatreg.registration import register
 
-    phantoms, status = {"vessels": vessel_pair, "shape": organ_pair}, 0
-    overwrite = arguments.overwrite or arguments.output == arguments.own_folder
-    for kind in phantoms:
-        check_output(arguments.output / kind, overwrite)
-    for kind, make in phantoms.items():
+    for kind, make in (("vessels", vessel_pair), ("shape", organ_pair)):
         pair, folder = make(), arguments.output / kind
-        landmarks = {"moving_landmarks": pair.moving_landmarks, "fixed_landmarks": pair.fixed_landmarks}
+        landmarks: dict[str, Any] = {"moving_landmarks": pair.moving_landmarks, "fixed_landmarks": pair.fixed_landmarks}
         result = register(kind, pair.moving, pair.fixed, progress=progress, **landmarks)
         result.save(folder, overwrite=overwrite)
-        for role, mask in (("moving", pair.moving), ("fixed", pair.fixed)):
-            sitk.WriteImage(mask, folder / f"demo-{role}.nrrd", useCompression=True)
+        with whole_files(folder, MASKS) as staging:
+            for name, mask in zip(MASKS, (pair.moving, pair.fixed), strict=True):
+                write_image(mask, staging / name)
         print(f"The {kind} example, in mm:")
         status = max(status, summarise(result, folder))
     return status

@@ -5,6 +5,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from anatreg.files.outputs import check_output
+from anatreg.files.reading import check_readable
 from anatreg.options import CHOICES, Options
 from anatreg.progress import Progress
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from anatreg.result import Result
 
 ALIGNMENT_FAILED = 3
+FILE_ARGUMENTS = "moving", "fixed", "moving_landmarks", "fixed_landmarks", "weights"
 INPUT_OPTIONS = "segment", "moving_segment", "fixed_segment", "pair_by_name", "moving_landmarks", "fixed_landmarks"
 
 
@@ -21,13 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
     add("fixed", type=Path, metavar="FIXED", help="the structure to align it with")
     add("--output", type=Path, required=True, metavar="DIR", help="for transform.h5, report.json and overlay.png")
     add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+    add_segment_arguments(parser)
+    add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
+    add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
+    add_options(parser, kind)
+
+
+def add_segment_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--segment", action="append", metavar="NAME_OR_LABEL", help="what to take from label maps; repeat to join")
     add("--moving-segment", action="append", metavar="NAME_OR_LABEL", help="the same for MOVING alone")
     add("--fixed-segment", action="append", metavar="NAME_OR_LABEL", help="the same for FIXED alone")
     add("--pair-by-name", action="store_true", help="match each segment with its namesake instead of joining them")
-    add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
-    add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
-    add_options(parser, kind)
 
 
 def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
@@ -43,16 +51,22 @@ def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = [*INPUT_OPTIONS, *(option.name for option in fields(Options))]
-    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+    """The keywords for `register`, checked as far as they can be without loading torch."""
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    settings = {option.name: given[option.name] for option in fields(Options) if option.name in given}
+    Options(**settings)
+    for path in (given[name] for name in FILE_ARGUMENTS if name in given):
+        check_readable(path)
+    return settings | {name: given[name] for name in INPUT_OPTIONS if name in given}
 
 
 def run(arguments: argparse.Namespace, progress: Progress, kind: str) -> int:
-    from anatreg.files.outputs import check_output
+    options = given_options(arguments)
+    check_output(arguments.output, arguments.overwrite)
+
     from anatreg.registration import register
 
-    check_output(arguments.output, arguments.overwrite)
-    result = register(kind, arguments.moving, arguments.fixed, progress=progress, **given_options(arguments))
+    result = register(kind, arguments.moving, arguments.fixed, progress=progress, **options)
     result.save(arguments.output, overwrite=arguments.overwrite)
     return summarise(result, arguments.output)
 

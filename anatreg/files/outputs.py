@@ -1,40 +1,50 @@
 """Writes a result's folder, whole or not at all."""
 
 import json
-import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import SimpleITK as sitk
+from typing import TYPE_CHECKING, Any
 
 from anatreg.errors import InputError
-from anatreg.files.overlay import draw_overlay
+from anatreg.files.reading import read_text
 from anatreg.files.report import report_of
-from anatreg.files.transforms import to_itk
+from anatreg.files.whole import check_file, check_folder, whole_files
 
 if TYPE_CHECKING:
     from anatreg.result import Result
 
+# The report is last, so a folder that has one has the rest.
 TRANSFORM, OVERLAY, REPORT = FILES = "transform.h5", "overlay.png", "report.json"
 
 
 def check_output(folder: Path, overwrite: bool) -> None:
-    """Refuses a folder that cannot take a result. It writes nothing, so it can run before the work does."""
-    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{folder} cannot be a folder, as {nearest} is a file.")
+    """Refuses a folder that cannot take a result. It leaves nothing, so it can run before the work does."""
+    check_folder(folder)
     if not overwrite and any((folder / name).exists() for name in FILES):
         raise InputError(f"{folder} already holds a result: choose another folder, or ask to overwrite it.")
+    for name in FILES:
+        check_file(folder / name, overwrite)
 
 
-def write_result(result: "Result", folder: Path, overwrite: bool) -> None:
+def write_result(result: "Result", folder: Path, overwrite: bool, more: Mapping[str, Any] | None = None) -> None:
+    """`more` is added to the report."""
+    # Imported late, so that a folder can be refused without waiting for torch to load.
+    from anatreg.files.overlay import draw_overlay
+    from anatreg.files.transforms import write_transform
+
+    report, picture = {**report_of(result), **(more or {})}, draw_overlay(result)
     check_output(folder, overwrite)
-    report, picture = report_of(result), draw_overlay(result)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-        staging = Path(scratch)
-        sitk.WriteTransform(to_itk(result.warp), str(staging / TRANSFORM))
+    with whole_files(folder, FILES) as staging:
         picture.save(staging / OVERLAY, compress_level=3)
-        (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), encoding="utf-8")
-        for name in FILES:
-            (staging / name).replace(folder / name)
+        (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
+        write_transform(result.warp, staging / TRANSFORM)
+
+
+def read_report(folder: Path) -> dict[str, Any] | None:
+    """None if the folder has no report."""
+    if not (folder / REPORT).is_file():
+        return None
+    try:
+        return dict(json.loads(read_text(folder / REPORT)))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder / REPORT} is damaged.") from error

@@ -1,9 +1,19 @@
 """The transform as ITK stores it."""
 
+from pathlib import Path
+
 import numpy as np
 import SimpleITK as sitk
 
-from anatreg.transform.warp import Warp
+from anatreg.errors import InputError
+from anatreg.files.quiet import quiet_libraries
+from anatreg.files.reading import check_readable
+from anatreg.files.whole import read_back
+from anatreg.transform.warp import Spline, Warp, affine_from
+
+ZERO_LAYERS = 3  # of coefficients, on every side of a `Spline`
+ROUNDING = 1e-4  # in node spacings
+HDF5_OVERHEAD = 1 << 16  # bytes; about eight times what it needs
 
 
 def to_itk(warp: Warp) -> sitk.Transform:
@@ -19,3 +29,70 @@ def to_itk(warp: Warp) -> sitk.Transform:
         image.SetDirection(warp.spline.direction.ravel().tolist())
         images.append(image)
     return sitk.CompositeTransform([affine, sitk.BSplineTransform(images, 3)])
+
+
+def from_itk(transform: sitk.Transform, name: str = "The transform") -> Warp:
+    """The inverse of `to_itk`. It takes any linear transform too, and refuses the rest."""
+    if transform.GetDimension() != 3:
+        raise InputError(f"{name} is a {transform.GetDimension()}D transform, not a 3D one.")
+    members = _members(transform)
+    if not all(np.isfinite([*one.GetParameters(), *one.GetFixedParameters()]).all() for one in members):
+        raise InputError(f"{name} has NaN or infinite parameters.")
+    if transform.IsLinear():
+        return Warp(_matrix(transform, name))
+    *outer, inner = members
+    if len(outer) == 1 and outer[0].IsLinear() and isinstance(inner, sitk.BSplineTransform) and inner.GetOrder() == 3:
+        spline = _spline(inner)
+        # Unless the field fades out, ITK jumps to zero at its border, and there is no inverse.
+        border = spline.coefficients.copy()
+        border[(slice(ZERO_LAYERS, -ZERO_LAYERS),) * 3] = 0
+        if np.abs(border).max() < ROUNDING:
+            return Warp(_matrix(outer[0], name), spline)
+    kinds = " and ".join(one.GetName() for one in members)
+    raise InputError(f"{name} is neither linear nor a transform that anatreg wrote: it holds {kinds}.")
+
+
+def read_transform(path: Path) -> Warp:
+    return from_itk(_read(path), str(path))
+
+
+def write_transform(warp: Warp, path: Path) -> None:
+    transform = to_itk(warp)
+    # After a failed write HDF5 crashes the process at exit, so let a full disk show itself in a plain write first.
+    path.write_bytes(np.random.default_rng(0).bytes(8 * transform.GetNumberOfParameters() + HDF5_OVERHEAD))
+    path.unlink()
+    with read_back():
+        with quiet_libraries():
+            sitk.WriteTransform(transform, str(path))
+        if _read(path).GetParameters() != transform.GetParameters():
+            raise RuntimeError("The parameters differ.")
+
+
+def _read(path: Path) -> sitk.Transform:
+    check_readable(path)
+    try:
+        with quiet_libraries():
+            return sitk.ReadTransform(str(path))
+    except RuntimeError as error:
+        raise InputError(f"{path} is damaged or is not a transform that SimpleITK can read.") from error
+
+
+def _members(transform: sitk.Transform) -> list[sitk.Transform]:
+    transform = transform.Downcast()
+    if not isinstance(transform, sitk.CompositeTransform):
+        return [transform]
+    return [transform.GetNthTransform(index).Downcast() for index in range(transform.GetNumberOfTransforms())]
+
+
+def _matrix(linear: sitk.Transform, name: str) -> np.ndarray:
+    columns = np.array([linear.TransformVector(axis, (0.0, 0.0, 0.0)) for axis in np.eye(3).tolist()]).T
+    if np.linalg.matrix_rank(columns) < 3:
+        raise InputError(f"{name} flattens space, so it has no inverse.")
+    return affine_from(columns, np.array(linear.TransformPoint((0.0, 0.0, 0.0))))
+
+
+def _spline(transform: sitk.BSplineTransform) -> Spline:
+    grid, *_ = images = transform.GetCoefficientImages()
+    spacing, direction = np.array(grid.GetSpacing()), np.reshape(grid.GetDirection(), (3, 3))
+    displacements = np.stack([sitk.GetArrayFromImage(image).T for image in images], axis=-1)
+    return Spline(displacements @ np.linalg.inv(direction * spacing).T, np.array(grid.GetOrigin()), spacing, direction)

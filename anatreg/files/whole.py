@@ -41,23 +41,22 @@ def whole_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     A new folder appears in one step. In an existing one all the earlier files leave before any new one arrives, and
     the last name is the first to leave and the last to arrive, so even after a kill it vouches for the others.
     """
-    nearest = _nearest_existing(folder)
-    missing = folder.resolve().relative_to(nearest)
     try:
-        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=nearest) as scratch:
-            new, earlier = Path(scratch, "new"), Path(scratch)
-            (new / missing).mkdir(parents=True)
-            yield new / missing
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=_nearest_existing(folder)) as scratch:
+            new = Path(scratch, "new")
+            new.mkdir()
+            yield new
             for name in names:
-                with (new / missing / name).open("r+b") as file:
+                with (new / name).open("r+b") as file:
                     os.fsync(file.fileno())  # a network disk may not report that it is full until now
-            if missing.parts:
-                (new / missing.parts[0]).rename(nearest / missing.parts[0])
+            if folder.exists():
+                _exchange(folder, new, Path(scratch), names)
             else:
-                _exchange(nearest, new, earlier, names)
+                folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+                new.rename(folder.resolve())
     except OSError as error:
         place = folder / names[0] if len(names) == 1 else folder
-        raise OSError(error.errno, error.strerror or str(error), str(place)) from error
+        raise OSError(f"{place} could not be written: {error.strerror or error}.") from error
 
 
 @contextmanager
@@ -65,6 +64,15 @@ def whole_file(path: Path) -> Iterator[Path]:
     """Yields where to write. It has the same name as `path`, since libraries choose the format by that."""
     with whole_files(path.parent, [path.name]) as staging:
         yield staging / path.name
+
+
+@contextmanager
+def read_back() -> Iterator[None]:
+    """For a block that writes with ITK or VTK and then reads the file, as they can cut one short without a word."""
+    try:
+        yield
+    except (RuntimeError, InputError) as error:
+        raise OSError("it came out incomplete, so the disk may be full") from error
 
 
 def _nearest_existing(folder: Path) -> Path:

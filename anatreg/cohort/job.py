@@ -1,0 +1,45 @@
+"""One pair of a cohort, registered or found done."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from anatreg import __version__
+from anatreg.cohort.pairs import Pair
+from anatreg.errors import InputError
+from anatreg.files.outputs import check_output, read_report, write_result
+from anatreg.files.reading import check_readable
+
+
+def run_pair(pair: Pair, output: Path, overwrite: bool) -> dict[str, Any]:
+    """Returns the pair's report. A result from the same files and options is kept, which is how a run resumes."""
+    if pair.problem:
+        raise InputError(pair.problem)
+    folder, fingerprint = output / pair.folder_name, _fingerprint(pair)
+    try:
+        earlier = read_report(folder)
+    except InputError:
+        earlier = {}
+    if earlier and earlier.get("fingerprint") == fingerprint:
+        return earlier
+    if earlier is not None and not overwrite:
+        raise InputError(f"{folder} holds a result from other files or options: add --overwrite to replace it.")
+    check_output(folder, overwrite)
+
+    from anatreg.registration import register
+
+    write_result(register(pair.kind, **pair.arguments), folder, overwrite, {"fingerprint": fingerprint})
+    return read_report(folder) or {}
+
+
+def _fingerprint(pair: Pair) -> str:
+    """Files count by their contents, so a cohort can be moved or copied between runs."""
+    job = json.dumps([__version__, pair.kind, pair.arguments], sort_keys=True, default=_digest)
+    return hashlib.sha256(job.encode()).hexdigest()
+
+
+def _digest(path: Path) -> str:
+    check_readable(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

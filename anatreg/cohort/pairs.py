@@ -1,0 +1,74 @@
+"""The list of pairs."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from anatreg.errors import InputError
+from anatreg.files.sheets import Row, Sheet, read_sheet
+
+KINDS = {"vessels": "vessels", "vessel": "vessels", "shape": "shape", "shapes": "shape"}
+FILE_COLUMNS = "moving", "fixed", "moving_landmarks", "fixed_landmarks"
+SEGMENT_COLUMNS = "segment", "moving_segment", "fixed_segment"
+NAME_COLUMNS = "name", "id", "case", "subject", "patient"
+LONGEST_FOLDER_NAME = 50  # in characters, of up to four bytes each
+_PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]*\w)?", re.IGNORECASE)  # Windows reserves those
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    kind: str
+    arguments: dict[str, Any]  # of `register`
+    problem: str = ""  # why its row cannot be used
+
+    @property
+    def folder_name(self) -> str:
+        """The name if every system allows it. Without dots or slashes it can name no other place or file."""
+        name = normalize("NFC", self.name)
+        if _PLAIN_NAME.fullmatch(name) and len(name) <= LONGEST_FOLDER_NAME:
+            return name
+        words = re.findall(r"\w+", name[:LONGEST_FOLDER_NAME])
+        return "-".join([*words, hashlib.sha256(name.encode()).hexdigest()[:8]])
+
+
+def read_pairs(path: Path, kind: str | None, defaults: Mapping[str, Any]) -> tuple[list[Pair], list[str]]:
+    """The pairs, and the headings that mean nothing here. `kind` and `defaults` fill in for empty cells."""
+    sheet = read_sheet(path, lambda row: {"moving", "fixed"} <= set(row.headings))
+    if sheet is None:
+        raise InputError(f"{path} has no header with the columns moving and fixed.")
+    if not sheet.body:
+        raise InputError(f"{path} lists no pairs.")
+    columns = {heading: sheet.column(heading) for heading in ("kind", *FILE_COLUMNS, *SEGMENT_COLUMNS)}
+    columns["name"] = sheet.column(*NAME_COLUMNS)
+    if kind is None and columns["kind"] is None:
+        raise InputError(f"{path} has no column named kind: add one, or give --kind vessels or --kind shape.")
+    pairs, seen = [], Counter[str]()
+    for number, row in enumerate(sheet.body, start=1):
+        pair = Pair(row[columns["name"]] or f"pair-{number}", row[columns["kind"]] or kind or "", {})
+        seen[pair.folder_name.casefold()] += 1
+        try:
+            if seen[pair.folder_name.casefold()] > 1:
+                raise InputError(f"{sheet.place(row)} repeats the name {pair.name!r}.")
+            if pair.kind.casefold() not in KINDS:
+                raise InputError(f"{sheet.place(row)} has the kind {pair.kind!r}, not vessels or shape.")
+            pairs.append(Pair(pair.name, KINDS[pair.kind.casefold()], {**defaults, **_arguments(sheet, row, columns)}))
+        except InputError as error:
+            pairs.append(replace(pair, problem=str(error)))
+    header = sheet.rows[sheet.first].cells
+    return pairs, [heading for index, heading in enumerate(header) if heading and index not in columns.values()]
+
+
+def _arguments(sheet: Sheet, row: Row, columns: Mapping[str, int | None]) -> dict[str, Any]:
+    sheet.check_width(row)
+    cells = {heading: row[column] for heading, column in columns.items()}
+    for side in ("moving", "fixed"):
+        if not cells[side]:
+            raise InputError(f"{sheet.place(row)} names no {side} file.")
+    files = {name: sheet.path.parent / Path(cells[name]).expanduser() for name in FILE_COLUMNS if cells[name]}
+    return files | {name: [one.strip() for one in cells[name].split("|")] for name in SEGMENT_COLUMNS if cells[name]}
