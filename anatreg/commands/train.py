@@ -5,17 +5,14 @@ Writes weights.pt, checkpoint.pt and validation.csv to the output folder as it g
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from anatreg.errors import InputError
 from anatreg.files.inputs import load_structure
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.surfaces import surface_of
+from anatreg.options import CHOICES
 from anatreg.points import OrientedPoints
 from anatreg.progress import Progress
-
-if TYPE_CHECKING:
-    import torch
 
 SAMPLES = 8192  # of each shape; every pair draws its two sides from these
 HIGHEST_LEVEL = 2.0
@@ -45,19 +42,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--levels", type=float, nargs="+", help="how strongly to bend the shapes; by default 0.1 to 1.2")
     add("--validate-every", type=int, default=500, metavar="STEPS", help="also how often a checkpoint is written")
     add("--seed", type=int, default=0)
-    add("--device", choices=["auto", "cpu", "cuda", "mps"], default="auto", help="auto takes a GPU if there is one")
+    add("--device", choices=CHOICES["device"], default="auto", help="auto takes a GPU if there is one")
     add("--full-precision", action="store_true", help="no bfloat16; quicker on hardware that lacks it")
     add("--resume", action="store_true", help="continue the run in DIR; give the same shapes and options")
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
+    from anatreg.devices import choose_device
     from anatreg.network.recipes import RECIPES
     from anatreg.network.training import CHECKPOINT, WEIGHTS, TrainingPlan, train
 
     _check_options(arguments)
     if (arguments.output / CHECKPOINT).exists() and not arguments.resume:
         raise InputError(f"{arguments.output} already holds a run: add --resume, or choose another folder.")
-    device, recipe = _device(arguments.device), RECIPES[arguments.architecture]
+    device, recipe = choose_device(arguments.device), RECIPES[arguments.architecture]
     plan = TrainingPlan(
         architecture=arguments.architecture,
         steps=arguments.steps or recipe.steps,
@@ -92,15 +90,6 @@ def _check_options(arguments: argparse.Namespace) -> None:
     nearest = next(folder for folder in (arguments.output, *arguments.output.absolute().parents) if folder.exists())
     if not nearest.is_dir():
         raise InputError(f"{arguments.output} cannot be a folder, as {nearest} is a file.")
-
-
-def _device(name: str) -> "torch.device":
-    import torch
-
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name != "auto" and not present[name]:
-        raise InputError(f"--device {name} was asked for, but torch finds no such device.")
-    return torch.device(next(kind for kind in present if present[kind]) if name == "auto" else name)
 
 
 def _read_shape(path: Path, segments: list[str] | None) -> tuple[str, OrientedPoints]:

@@ -15,8 +15,8 @@ from anatreg.network.descriptors import DESCRIPTOR_SIZE, describe, dot, outer
 from anatreg.network.pairs import Pairs
 from anatreg.network.smooth_fit import GROUP_SIZES, SmoothBasis, fit_field
 
-STEPS = 6
-STATE = 48
+STEPS = 8
+STATE = 64
 KEY, MESSAGE = 16, 14  # with the geometry, keys and values both fill 32 numbers
 VECTORS = 6
 EVIDENCE = VECTORS * (VECTORS + 1) // 2 + 5 + 2 * MESSAGE + 16
@@ -24,7 +24,7 @@ EVIDENCE = VECTORS * (VECTORS + 1) // 2 + 5 + 2 * MESSAGE + 16
 
 class MatchingNetwork(ShapeNetwork):
     name = "matching"
-    points = 256
+    points = 512
 
     def __init__(self) -> None:
         super().__init__()
@@ -170,7 +170,7 @@ def _full_precision(like: Tensor) -> torch.autocast:
     return torch.autocast(like.device.type, enabled=False)
 
 
-def _perceptron(inputs: int, outputs: int, hidden: int = 96, start_small: bool = False) -> nn.Module:
+def _perceptron(inputs: int, outputs: int, hidden: int = 128, start_small: bool = False) -> nn.Module:
     last = nn.Linear(hidden, outputs)
     if start_small:
         nn.init.normal_(last.weight, std=0.003)
