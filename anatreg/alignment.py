@@ -7,14 +7,18 @@ import numpy as np
 import torch
 
 from anatreg.mixture.engine import Engine
-from anatreg.mixture.frame import moved
+from anatreg.mixture.frame import Spread, moved
+from anatreg.mixture.overlap import unseen_shares
 from anatreg.mixture.pose_choice import choose_pose
 from anatreg.mixture.settings import METHODS
 from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
 from anatreg.progress import Progress, part_of, silent
+from anatreg.transform.inversion import inverted
 from anatreg.transform.warp import Warp, apply_affine
+
+CLEARLY_MORE = 0.1  # of a side, out of the other's view
 
 
 @torch.no_grad()
@@ -29,18 +33,23 @@ def align(
     progress("Finding the pose", 0.0)
     pose = choose_pose(fixed, moving, device, guides, part_of(progress, 0.0, 0.1))
     settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-    engine = Engine(fixed, moving, pose, settings, device, guides)
-    is_shape = fixed.orientation is not Orientation.TANGENT
-    if is_shape and options.mode != "mixture" and options.stop_at == "deformable":
+    guess = None
+    if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture" and options.stop_at == "deformable":
         progress("Running the network", 0.1)
-        engine.follow(_network_guess(main_points(moving), main_points(fixed), pose, options, device))
-        if options.mode == "instant":
-            return engine.warp()
-        steps = engine.plan()[1:]
+        guess = _network_guess(main_points(moving), main_points(fixed), pose, options, device)
+    if guess and options.mode == "instant":
+        return Engine(fixed, moving, pose, settings, device, guides, guess).warp()
+
+    # Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
+    # do no harm. So where the moving side is only a part of the fixed one, it gives the centres.
+    fixed_unseen, moving_unseen = unseen_shares(moved(fixed, pose), moving, Spread.of(fixed).radius)
+    backward = fixed_unseen > moving_unseen + CLEARLY_MORE
+    if backward:
+        engine = Engine(moving, fixed, np.linalg.inv(pose), settings, device, _swapped(guides), _swapped(guess))
     else:
-        steps = engine.plan()
-    engine.run(steps, part_of(progress, 0.1, 1.0))
-    return engine.warp()
+        engine = Engine(fixed, moving, pose, settings, device, guides, guess)
+    engine.run(engine.plan(), part_of(progress, 0.1, 0.95))
+    return inverted(engine.warp(), part_of(progress, 0.95, 1.0)) if backward else engine.warp()
 
 
 def _network_guess(
@@ -50,3 +59,7 @@ def _network_guess(
     network = load_network(Path(options.weights) if options.weights else None, device)
     sources, targets = predict_displacements(network, moving, moved(fixed, pose))
     return PointPairs(moving=sources, fixed=apply_affine(np.linalg.inv(pose), targets))
+
+
+def _swapped(pairs: PointPairs | None) -> PointPairs | None:
+    return PointPairs(moving=pairs.fixed, fixed=pairs.moving) if pairs else None

@@ -18,12 +18,13 @@ from anatreg.mixture.field import AFFINE_TERMS, Box, Field, LocalWidth, Waves
 from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.level import Level
 from anatreg.mixture.local_width import width_from_kappa
+from anatreg.mixture.overlap import unseen_shares
 from anatreg.mixture.pooling import pool_to_count
 from anatreg.mixture.schedule import COARSEST_CELL, Step, plan
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver, Springs
 from anatreg.mixture.spectrum import Spectrum
-from anatreg.points import OrientedPoints, PointPairs
+from anatreg.points import Orientation, OrientedPoints, PointPairs
 from anatreg.progress import Progress, silent
 from anatreg.transform.warp import Warp, apply_affine
 
@@ -31,6 +32,9 @@ FADE_MARGIN = 0.8  # in radii: how far outside both inputs the field reaches zer
 CLUSTERS = 150
 SLIDING_SIGMA = 0.8  # in cells
 GUESS_SIGMA = 0.03  # in radii: how closely a first guess is followed
+SAME_FRAME = 0.3  # in radii
+REST_STIFFNESS = 5000.0  # of the whole surface, per square radius
+SLACK_PER_UNSEEN = 5.0
 LANDMARK_WEIGHT = 10.0  # in points
 
 
@@ -45,8 +49,9 @@ class Engine:
         settings: Settings,
         device: torch.device,
         landmarks: PointPairs | None = None,
+        guess: PointPairs | None = None,
     ) -> None:
-        """`pose` (4, 4) is rigid, from fixed to moving. `landmarks` pull the fit toward them."""
+        """`pose` (4, 4) is rigid, from fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
         spread = Spread.of(fixed)
         self._to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius))
         self._to_moving = pose @ self._to_fixed
@@ -54,6 +59,7 @@ class Engine:
         self._settings, self._device = settings, device
         self._landmarks = self._inside(landmarks or PointPairs(np.empty((0, 3)), np.empty((0, 3))))
         everything = [self._centres.positions, self._data.positions, self._landmarks.fixed, self._landmarks.moving]
+        everything += [self._inside(guess).fixed] if guess else []
         self._box = Box.around(np.vstack(everything), FADE_MARGIN)
         self._middles = pool_to_count(replace(self._centres, parts=None), CLUSTERS).positions
         self._spectrum = Spectrum.supple(device)
@@ -61,11 +67,15 @@ class Engine:
         self._width: LocalWidth | None = None
         self._parameters = torch.zeros(3, AFFINE_TERMS + len(self._waves.wavenumbers), device=device)
         self.level: Level | None = None
+        self._has_guess = guess is not None
+        if guess:
+            self._follow(guess)
 
     def plan(self) -> list[Step]:
-        return plan(self._centres, self._data)
+        """A guess takes the place of the affine level."""
+        return plan(self._centres, self._data)[self._has_guess :]
 
-    def follow(self, guess: PointPairs) -> None:
+    def _follow(self, guess: PointPairs) -> None:
         """Starts from the smooth field that passes near a guess's pairs."""
         guess, bends = self._inside(guess), self._settings.stop_at == "deformable"
         solver = self._solver_for(guess.fixed, 2 * COARSEST_CELL if bends else np.inf)
@@ -101,7 +111,15 @@ class Engine:
         else:
             components = self.level.components.handed_on(self.level.clusters, clusters)
         centres, data = Cloud.of(step.centres, self._device), Cloud.of(step.data, self._device)
-        return Level(centres, data, clusters, solver, self._parameters, components, self._settings)
+        level = Level(centres, data, clusters, solver, self._parameters, components, self._settings)
+        # Balancing would stretch a part over the whole, so the side that has more must be free to stay unmatched.
+        unseen = unseen_shares(replace(step.centres, positions=level.positions.T.cpu().numpy()), step.data)
+        for_centres, for_data = (SLACK_PER_UNSEEN * share for share in unseen)
+        usual = self._settings
+        level.settings = replace(usual, centre_slack=usual.centre_slack + for_centres, data_slack=usual.data_slack + for_data)
+        if bends and step.centres.orientation is not Orientation.TANGENT:
+            level.rest, level.rest_stiffness = self._rest(step.centres.positions, for_centres + for_data)
+        return level
 
     def _solver_for(self, positions: np.ndarray, wavelength: float) -> Solver:
         """Moves the estimate to a basis with waves that short. An infinite wavelength leaves the affine terms alone."""
@@ -127,6 +145,15 @@ class Engine:
         for _ in range(4 * self._settings.refresh_every):
             level.iterate(*floors)
         self._parameters = level.parameters
+
+    def _rest(self, positions: np.ndarray, partiality: float) -> tuple[Tensor, float]:
+        """A surface does not show how it slid. Where the inputs share a frame, the least motion is the best guess.
+
+        That says nothing if the pose moved them far, and a partial surface would be dragged along the whole one.
+        """
+        as_given = apply_affine(np.linalg.inv(self._to_moving) @ self._to_fixed, positions) - positions
+        doubt = (np.linalg.norm(as_given, axis=1).mean() / SAME_FRAME) ** 4 + (partiality / 0.25) ** 2
+        return self._columns(as_given), REST_STIFFNESS / len(positions) * float(np.exp(-doubt))
 
     def _guides(self, sigma: float) -> Springs:
         return Springs.tying(self._columns(self._landmarks.moving - self._landmarks.fixed), LANDMARK_WEIGHT / sigma**2)

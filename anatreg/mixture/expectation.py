@@ -100,14 +100,14 @@ def _balance(density: Tensor, pairs: Pairs, settings: Settings) -> Tensor:
     With no rounds, only the data's sums are fixed, which is plain EM.
     """
     supply, demand = pairs.centres.weights, pairs.data.weights
-    unmatched = settings.slack * demand * (density.sum() / supply.sum()) + 1e-30
+    unmatched = settings.data_slack * demand * (density.sum() / supply.sum()) + 1e-30
 
     boost = torch.ones_like(supply)
     for _ in range(max(1, settings.balancing_rounds)):
         claims = unmatched.index_add(0, pairs.nearest, (density * boost).flatten())
         posteriors = (demand / claims).index_select(0, pairs.nearest).view_as(density).mul_(density)
         if settings.balancing_rounds:
-            boost = supply / (posteriors.sum(0) + settings.slack * supply)
+            boost = supply / (posteriors.sum(0) + settings.centre_slack * supply)
     return posteriors.mul_(boost)
 
 

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.transform.lattice import SplineSampler, contract, expand
+from anatreg.transform.lattice import ZERO_LAYERS, SplineSampler, contract, expand
 
 AFFINE_TERMS = 4
 NODES_PER_HALF_WAVE = 1.4
-BORDER = 2  # rows of zeros outside the box, which bring the spline to rest before ITK's valid region ends
+BORDER = ZERO_LAYERS - 1  # nodes outside the box; those on its walls are zero too
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anatreg.points import OrientedPoints
-from anatreg.transform.warp import affine_from, apply_affine
+from anatreg.points import Orientation, OrientedPoints
+from anatreg.transform.warp import Warp, affine_from, apply_affine
 
 
 @dataclass(frozen=True)
@@ -35,3 +35,11 @@ def moved(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:
     """The points after a rigid motion and a change of unit."""
     rotation = matrix[:3, :3] / np.linalg.norm(matrix[:3, 0])
     return replace(points, positions=apply_affine(matrix, points.positions), directions=points.directions @ rotation.T)
+
+
+def warped(points: OrientedPoints, warp: Warp, jacobians: np.ndarray) -> OrientedPoints:
+    """Fixed points in moving space, given the warp's `jacobians` at them."""
+    turns = jacobians if points.orientation is Orientation.TANGENT else np.linalg.inv(jacobians).mT
+    directions = np.einsum("nij,nj->ni", turns, points.directions)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return replace(points, positions=warp.to_moving(points.positions), directions=directions)

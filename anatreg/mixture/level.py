@@ -34,19 +34,24 @@ class Level:
         self.centres, self.data, self.clusters, self.solver = centres, data, clusters, solver
         self.parameters, self.components, self.settings = parameters, components, settings
         self.guides: Springs | None = None
+        self.rest, self.rest_stiffness = centres.positions, 0.0  # displacements that sliding is drawn toward
         self.displacements = solver.field.displacements(parameters)
         self._own = slice(len(centres.weights))
         self._search = NeighbourSearch(data)
         self._before = self.parameters, self.displacements
         self._iterations = 0
 
+    @property
+    def positions(self) -> Tensor:
+        """(3, M): where the centres are now."""
+        return self.centres.positions + self.displacements[:, self._own]
+
     def iterate(self, least_sigma: float = 0.0, least_sliding_sigma: float = 0.0) -> None:
         settings, phase = self.settings, self._iterations % self.settings.refresh_every
         floors = least_sigma, least_sliding_sigma, self.data.orientation, settings
         self._iterations += 1
         self._coast()
-        displacements = self.displacements[:, self._own]
-        positions = self.centres.positions + displacements
+        positions = self.positions
         if phase == 0:
             self._pairs = self._find_pairs(positions)
 
@@ -58,8 +63,9 @@ class Level:
         if phase == settings.refresh_every - 1:
             self.components = self.components.with_shapes(self._pairs, self.matches, self.clusters, settings)
         along, across = self.matches.pull / self.components.variances[:, None]
-        self._springs = Springs(displacements + self.matches.mean_offsets, self._pairs.centres.directions, along, across)
-        springs = self._springs.joined(self.guides)
+        targets = self.displacements[:, self._own] + self.matches.mean_offsets
+        self._springs = Springs(targets, self._pairs.centres.directions, along, across)
+        springs = self._springs.held_across(self.rest, self.rest_stiffness).joined(self.guides)
         if settings.stop_at == "rigid":
             self.parameters, self.displacements = rigid_step(self.solver.field, springs, self.parameters, self.displacements)
             return

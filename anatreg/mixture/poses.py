@@ -15,10 +15,12 @@ from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.warp import affine_from, apply_affine
 
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
-PLACES_FOR_A_PART = 8
-POSES_REFINED = 12
+PLACES_FOR_A_PART = 12
+POSES_REFINED = 24
 REACH = 0.08  # of the radius: how near counts as touching
-SAME_POSE = 0.35  # of the radius: poses closer than this lead to the same fit
+WIDEST = 5
+NEAR_AS_GIVEN = 0.33
+SAME_POSE = 0.25  # of the radius: poses closer than this lead to the same fit
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,8 @@ class Pose:
 
 
 def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]:
-    """Distinct poses, the best fit first. Those that the inputs' own frames suggest are always among them."""
+    """Distinct poses of the smaller cloud, `first`, the best fit first. Those that the inputs' own frames suggest are always among them."""
     spread, target_spread = Spread.of(first), Spread.of(second)
-    if spread.radius > target_spread.radius * (1 + 1e-9):
-        return [Pose(np.linalg.inv(p.matrix), p.mismatch, p.doubt) for p in candidate_poses(second, first)]
     target, dense = _Target(pool_to_count(second, 2500), spread), pool_to_count(first, 400)
 
     # The smaller cloud is either the whole of the other, shrunk, or a part of it.
@@ -50,10 +50,14 @@ def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]
     kept = np.r_[0, 1, unturned[np.argsort(mismatch[unturned])[:2]], np.argsort(mismatch)[:POSES_REFINED]]
     rotations, centres, mismatch = target.attract(dense, rotations[kept], centres[kept], scales[kept], steps=20)
 
+    # A part of a dense tree fits almost anywhere, so ICP may have wandered off from inputs that lay about right.
+    unmoved = target.attract(dense, np.eye(3)[None], spread.centre[None], np.ones(1), steps=1)
+    rotations, centres, mismatch = map(np.concatenate, zip((rotations, centres, mismatch), unmoved, strict=True))
+
     matrices = [affine_from(turn, centre - turn @ spread.centre) for turn, centre in zip(rotations, centres, strict=True)]
     placed = np.array([apply_affine(matrix, dense.positions) for matrix in matrices])
     same = np.linalg.norm(placed[:, None] - placed, axis=-1).mean(axis=-1) < SAME_POSE * spread.radius
-    stayed = np.linalg.norm(placed - dense.positions, axis=-1).mean(axis=-1) < 1.5 * SAME_POSE * spread.radius
+    stayed = np.linalg.norm(placed - dense.positions, axis=-1).mean(axis=-1) < NEAR_AS_GIVEN * spread.radius
     doubts = np.where(stayed, 0, np.where(Rotation.from_matrix(rotations).magnitude() < np.radians(35), 1, 2))
     chosen: list[int] = []
     for index in np.argsort(mismatch):
@@ -70,6 +74,11 @@ def rigid_fits(source: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     left, _, right = np.linalg.svd(covariance)
     left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
     return left @ right, source_means, target_means
+
+
+def fit_of(squared_gaps: np.ndarray, cosines: np.ndarray, orientation: Orientation) -> np.ndarray:
+    """1 for a point that touches its partner and points the same way, falling to 0."""
+    return (cosines.clip(0) if orientation is Orientation.NORMAL else cosines) ** 2 / (1 + squared_gaps)
 
 
 def _places_for_a_part(whole: OrientedPoints, radius: float) -> list[np.ndarray]:
@@ -103,17 +112,16 @@ class _Target:
         """Robust ICP from each start: where the source's centre goes, its rotation, and how badly it then fits."""
         offsets = source.positions - self._source.centre
         scales, reach = scales[:, None], REACH * self._source.radius * scales[:, None]
-        for widening in np.geomspace(4, 1.5, steps):
+        for widening in np.geomspace(WIDEST, 2, steps):
             placed = offsets @ (rotations * scales[..., None]).mT + centres[:, None]
             cells = ((placed - self._origin) / self._cell).astype(np.intp).reshape(-1, 3)
             nearest = self._nearest.take(np.ravel_multi_index(cells.T, self._nearest.shape, mode="clip")).reshape(len(placed), -1)
             partners = self.points.positions.take(nearest, axis=0)
-            weights = source.weights / (1 + _dots(partners - placed, partners - placed) / (widening * reach) ** 2)
+            weights = source.weights / (1 + _dots(partners - placed, partners - placed) / (widening * reach) ** 2) ** 2
             rotations, source_means, target_means = rigid_fits(offsets, partners, weights)
             centres = target_means - scales * (rotations @ source_means[..., None])[..., 0]
         cosines = _dots(source.directions @ rotations.mT, self.points.directions.take(nearest, axis=0))
-        agreement = cosines.clip(0) if source.orientation is Orientation.NORMAL else np.abs(cosines)
-        fit = agreement**2 / (1 + _dots(partners - placed, partners - placed) / reach**2)
+        fit = fit_of(_dots(partners - placed, partners - placed) / reach**2, cosines, source.orientation)
         return rotations, centres, 1 - fit @ source.weights / source.weights.sum()
 
 

@@ -31,6 +31,14 @@ class Springs:
             return self
         return Springs(*(torch.cat([getattr(self, f.name), getattr(others, f.name)], dim=-1) for f in fields(self)))
 
+    def held_across(self, rest: Tensor, stiffness: float) -> "Springs":
+        """With a second spring for each centre, toward `rest`, that acts only across its axis."""
+        if not stiffness:
+            return self
+        gap, across = rest - self.targets, self.across + stiffness
+        gap -= (gap * self.axes).sum(0) * self.axes
+        return Springs(self.targets + gap * (stiffness / across), self.axes, self.along, across)
+
     def forces(self, stretch: Tensor) -> Tensor:
         return torch.addcmul(self.across * stretch, (self.along - self.across) * (stretch * self.axes).sum(0), self.axes)
 

@@ -16,6 +16,7 @@ from anatreg.mixture.solver import Springs
 OCTAVES = 8
 LONGEST = 2.0  # the wavenumber, in radians per radius of the anatomy, below which the spectrum is flat
 STRAIN = 0.15  # the prior's deviation for each entry of the affine matrix
+MOST_STRAIN = 0.35  # amplitude times wavenumber
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
 
 
@@ -50,8 +51,9 @@ class Spectrum:
         updated = self.log_amplitudes + ((energies + PRIOR_WAVES) / (torch.stack(determined) + PRIOR_WAVES)).log() / 2
         # Strain must not grow toward short waves, or they would chase noise.
         slope = math.log(2) * torch.arange(OCTAVES, device=updated.device)
+        updated = torch.minimum(updated, math.log(MOST_STRAIN) - slope)
         updated[1:] = (updated + slope)[1:].cummin(0)[0] - slope[1:]
-        return Spectrum(updated.clamp(-16, 0))
+        return Spectrum(updated.clamp_min(-16))
 
 
 def _octaves(waves: Waves) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,36 +8,51 @@ from itertools import count
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool3d
 
-from anatreg.transform.lattice import expand, spline_slopes, spline_weights
+from anatreg.transform.lattice import ZERO_LAYERS, expand, spline_slopes, spline_weights
 from anatreg.transform.warp import Warp
 
 # Floors on the determinant, by samples per node spacing. They leave room for what lies between the samples.
 FLOORS = {1: 0.15, 2: 0.1}
-CLEARLY_SAFE = 0.45
-ROUNDS_BEFORE_SHRINKING = 30
+CLEARLY_SAFE = 0.4
+AIM_ABOVE_FLOOR = 0.12
+ROUNDS_BEFORE_SHRINKING = 60
+BLUR_PASSES = 2
 
 
 def unfold(coefficients: Tensor) -> Tensor:
-    """Smooths (A, B, C, 3) coefficients, in node spacings, just where the map comes close to folding."""
-    if determinants(coefficients).min() > CLEARLY_SAFE:
-        return coefficients
-    blur = [_blur(size, coefficients) for size in coefficients.shape[:3]]
+    """Changes (A, B, C, 3) coefficients, in node spacings, as little as it takes to lift the determinant off zero."""
     for refinement, floor in FLOORS.items():
+        step = torch.zeros_like(coefficients)
         for attempt in count():
-            squeezed = determinants(coefficients, refinement) < floor
-            if not squeezed.any():
+            found = determinants(coefficients, refinement)
+            least = float(found.min())
+            if least > CLEARLY_SAFE:
+                return coefficients
+            if not least < floor:
                 break
-            near = max_pool3d(squeezed[None].float(), refinement, ceil_mode=True)
-            near = torch.nn.functional.pad(near, [1, 2] * 3)
-            share = (8 * expand(expand(near, blur).movedim(-1, 0), blur)).clamp_max(1)
-            # More passes each round, so that a broad fold does not take hundreds.
-            for _ in range(1 + attempt):
-                coefficients = torch.lerp(coefficients, expand(coefficients.movedim(-1, 0), blur), share)
-            if attempt >= ROUNDS_BEFORE_SHRINKING:
-                coefficients = 0.8 * coefficients
+            if attempt < ROUNDS_BEFORE_SHRINKING:
+                step = 0.6 * step + _lift(coefficients, found, refinement, floor + AIM_ABOVE_FLOOR)
+                coefficients = coefficients + step
+            else:
+                coefficients = 0.9 * coefficients  # only a hopeless fit gets here; it ends at the identity at worst
     return coefficients
+
+
+def _lift(coefficients: Tensor, found: Tensor, refinement: int, aim: float) -> Tensor:
+    """A smooth Newton step on the squared shortfall of the determinant, worked out around the low places only."""
+    low = torch.nonzero(found < aim) // refinement
+    first, last = (low.amin(0) - BLUR_PASSES).clamp_min(0).tolist(), (low.amax(0) + 4 + BLUR_PASSES).tolist()
+    region = tuple(slice(a, b) for a, b in zip(first, last, strict=True))
+    with torch.enable_grad():
+        near = coefficients[region].clone().requires_grad_()
+        shortfall = (aim - determinants(near, refinement)).clamp_min(0).square().sum() / 2
+        downhill = -torch.autograd.grad(shortfall, near)[0]
+    blur = [_blur(size, coefficients)[rows, rows] for size, rows in zip(coefficients.shape, region, strict=False)]
+    direction = expand(downhill.movedim(-1, 0), blur)
+    step = torch.zeros_like(coefficients)
+    step[region] = direction * (shortfall.detach() / (direction * downhill).sum().clamp_min(1e-12))
+    return step / step.abs().max().clamp_min(1)
 
 
 def determinant_range(warp: Warp) -> tuple[float, float]:
@@ -53,13 +68,12 @@ def determinants(coefficients: Tensor, refinement: int = 1) -> Tensor:
     """The Jacobian determinant of x + s(x), `refinement` times per node spacing, from node 1 to node -3."""
     values, slopes = zip(*(_samplers(size, refinement, coefficients) for size in coefficients.shape[:3]), strict=True)
     channels = coefficients.movedim(-1, 0).contiguous()
-    columns = []
+    entries = []
     for axis in range(3):
         matrices = [slopes[other] if other == axis else values[other] for other in range(3)]
-        column = [expand(channel[None], matrices)[..., 0] for channel in channels]
-        column[axis] += 1
-        columns.append(column)
-    (a, b, c), (d, e, f), (g, h, i) = columns
+        entries += [expand(channel[None], matrices)[..., 0] for channel in channels]
+    a, b, c, d, e, f, g, h, i = entries
+    a, e, i = a + 1, e + 1, i + 1
     return a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)
 
 
@@ -73,7 +87,8 @@ def _samplers(size: int, refinement: int, like: Tensor) -> tuple[Tensor, Tensor]
 
 
 def _blur(size: int, like: Tensor) -> Tensor:
-    """[1 2 1] / 4, keeping the three outer layers at zero."""
+    """A binomial filter that leaves the outer layers at zero."""
     nodes = torch.arange(size, device=like.device)
-    inner = (nodes > 2) & (nodes < size - 3)
-    return (2 - (nodes[:, None] - nodes).abs()).clamp_min(0) / 4 * inner[:, None]
+    inner = (nodes >= ZERO_LAYERS) & (nodes < size - ZERO_LAYERS)
+    once = (2 - (nodes[:, None] - nodes).abs()).clamp_min(0) / 4 * inner[:, None] * inner
+    return torch.linalg.matrix_power(once, BLUR_PASSES)

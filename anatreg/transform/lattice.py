@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+ZERO_LAYERS = 3  # of coefficients on every face, which bring a spline to rest before ITK's valid region ends
+
 
 def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """Applies one matrix along each axis: (C, a, b, c) to (A, B, C', C). Cycling the axes makes it three products."""

@@ -1,0 +1,41 @@
+"""The inverse of a warp, as a warp of the same form."""
+
+from itertools import product
+
+import numpy as np
+import torch
+from scipy.linalg import polar
+
+from anatreg.progress import Progress, silent
+from anatreg.transform.folding import unfold
+from anatreg.transform.lattice import ZERO_LAYERS, expand
+from anatreg.transform.warp import Spline, Warp, apply_affine
+
+
+def inverted(warp: Warp, progress: Progress = silent) -> Warp:
+    """Interpolates the exact inverse at the nodes of a lattice that covers where the old one went."""
+    affine, old = warp.affine, warp.spline
+    if old is None:
+        return Warp(np.linalg.inv(affine))
+    direction = polar(affine[:3, :3] @ old.direction)[0]
+    intervals = np.array(old.coefficients.shape[:3]) - 2 * ZERO_LAYERS + 1
+    walls = (ZERO_LAYERS - 1 + np.array(list(product((0, 1), repeat=3))) * intervals) * old.spacing
+    corners = apply_affine(affine, old.origin + walls @ old.direction.T) @ direction
+    spacing = np.ptp(corners, axis=0) / intervals
+    origin = direction @ (corners.min(axis=0) - (ZERO_LAYERS - 1) * spacing)
+
+    inner = np.moveaxis(np.indices(intervals - 1), 0, -1) + ZERO_LAYERS
+    slabs, shifts = np.array_split(origin + inner * spacing @ direction.T, 4), []
+    for slab in slabs:
+        progress("Inverting", len(shifts) / len(slabs))
+        nodes = slab.reshape(-1, 3)
+        shifts.append((apply_affine(affine, warp.to_fixed(nodes)) - nodes) @ direction / spacing)
+    values = torch.as_tensor(np.concatenate(shifts).T.copy(), dtype=torch.float32)
+    coefficients = unfold(expand(values, [_interpolation(count) for count in intervals - 1]))
+    return Warp(np.linalg.inv(affine), Spline(coefficients.numpy(), origin, spacing, direction))
+
+
+def _interpolation(count: int) -> torch.Tensor:
+    """From values at the inner nodes of one axis to coefficients at all its nodes."""
+    at_nodes = (4 * np.eye(count) + np.eye(count, k=1) + np.eye(count, k=-1)) / 6
+    return torch.as_tensor(np.pad(np.linalg.inv(at_nodes), [(ZERO_LAYERS, ZERO_LAYERS), (0, 0)]), dtype=torch.float32)
