@@ -1,6 +1,7 @@
 """The `anatreg` command."""
 
 import argparse
+import io
 import signal
 import sys
 import time
@@ -42,6 +43,8 @@ class ProgressLine:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show must not end a run
     progress = ProgressLine()
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up as Ctrl-C does
     try:

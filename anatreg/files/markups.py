@@ -77,4 +77,4 @@ def _markup(path: Path, entry: dict[str, Any]) -> Markup:
             positions[index] = np.reshape(point["position"], 3)
             if not np.isfinite(positions[index]).all():
                 raise InputError(f"{path} has NaN or infinite coordinates.")
-    return Markup(entry["type"], space, [str(point.get("label", "")) for point in points], to_lps(positions, space))
+    return Markup(entry["type"], space, [str(point.get("label") or "") for point in points], to_lps(positions, space))

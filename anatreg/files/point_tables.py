@@ -16,7 +16,8 @@ from anatreg.space import to_lps
 AXES = {("r", "a", "s"): "RAS", ("l", "p", "s"): "LPS", ("x", "y", "z"): None}
 LABEL_HEADINGS = "label", "name", "landmark", "point", "id"
 FCSV_SPACES = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
-FCSV_LABEL, FCSV_STATUS, FCSV_PLACED = 11, 14, "2"
+FCSV_LABEL, FCSV_STATUS, FCSV_UNPLACED = 11, 14, ("0", "1", "3")
+SUMMARY_LABELS = "total", "sum", "mean", "average"
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\D?[1-9]\d{0,2},\d{3}")
 
@@ -37,6 +38,10 @@ class PointTable:
     @property
     def positions(self) -> np.ndarray:
         """(N, 3) in LPS, and NaN for a point that is listed but not placed."""
+        if self.rows and (name := self.rows[-1][0]).casefold() in SUMMARY_LABELS:
+            raise InputError(
+                f"{self.sheet.place(self.rows[-1])} is named {name!r}: remove it, or rename it if a point."
+            )
         mark = self._decimal_mark()
         points = [
             [self._number(row, axis, mark) if self.is_placed(row) else np.nan for axis in self.axes]
@@ -64,7 +69,7 @@ class PointTable:
     def _number(self, row: Row, axis: int, mark: str) -> float:
         text = row[axis]
         if not _NUMBER.fullmatch(text):
-            raise InputError(f"{self.sheet.place(row)} has {repr(text) if text else 'nothing'} for a coordinate.")
+            raise InputError(f"{self.sheet.place(row)} has {text!r} for a coordinate, not a plain number.")
         if "," in text and mark == ".":
             raise InputError(
                 f"{self.sheet.place(row)} has {text!r}, whose comma may mark decimals or thousands: use decimal points."
@@ -102,7 +107,7 @@ def read_fcsv(path: Path) -> PointTable:
         raise InputError(f"{path} is in the coordinate system {stated!r}, not in RAS or LPS.")
     if "markups fiducial file version" in header:
         space = FCSV_SPACES[(stated or "LPS").upper()]
-        return PointTable(sheet, rows, [1, 2, 3], FCSV_LABEL, space, lambda row: row[FCSV_STATUS] in ("", FCSV_PLACED))
+        return PointTable(sheet, rows, [1, 2, 3], FCSV_LABEL, space, lambda row: row[FCSV_STATUS] not in FCSV_UNPLACED)
     if FCSV_SPACES[(stated or "RAS").upper()] == "LPS" or rows[0].width > FCSV_LABEL:
         raise InputError(f"{path} has lost its version line, so it may be in RAS or LPS: save it again from Slicer.")
     return PointTable(sheet, rows, [1, 2, 3], 0, "RAS")
