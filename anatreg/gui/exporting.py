@@ -1,0 +1,61 @@
+"""A result as files: the transform, the table, and the report with pictures of the views."""
+
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from anatreg.errors import InputError
+from anatreg.files.exports import write_html, write_table
+from anatreg.files.whole import whole_file
+from anatreg.gui.histogram import histogram_picture
+from anatreg.gui.logic import RegistrationLogic
+from anatreg.gui.view_widgets import picture_of_views
+
+
+def export(logic: RegistrationLogic, destination: str | PathLike[str]) -> None:
+    path, workspace = Path(destination), logic.workspace
+    if not (report := workspace.report):
+        raise InputError(_("There is no result yet: register first."))
+    match path.suffix.lower():
+        case ".h5":
+            with whole_file(path) as staged:
+                slicer.util.exportNode(workspace.transform, str(staged))
+        case ".csv":
+            write_table(path, report)
+        case ".html":
+            write_html(path, report, _pictures(logic))
+        case _:
+            raise InputError(_("{path} must end in .h5, .csv or .html.").format(path=path))
+
+
+def _pictures(logic: RegistrationLogic) -> dict[str, bytes]:
+    workspace, pictures = logic.workspace, {}
+    captions = {
+        "sides": _("Moving in orange, fixed in blue, and parts with no counterpart in pink"),
+        "distance": _("Distance from the moving structure to the fixed one"),
+        "error": _("Expected error"),
+    }
+    if slicer.app.layoutManager() and workspace.overlay.models:
+        look, was_on_show = workspace.overlay.look, workspace.views.owner == workspace.kind
+        layout = {} if look.side_by_side else {"side_by_side": True}  # changing it would reset the user's camera
+        try:
+            for colouring, caption in captions.items():
+                logic.showResult(colouring=colouring, morph=1.0, **layout)
+                pictures[caption] = _png(picture_of_views())
+        finally:
+            logic.showResult(**{name: old for name, old in asdict(look).items() if layout or name != "side_by_side"})
+            if not was_on_show:
+                logic.restoreViews()
+    histogram = histogram_picture(workspace.histogram, 480, 200, qt.QColor("black"), qt.QColor("white"))
+    return pictures | {_("Distances before and after"): _png(histogram)}
+
+
+def _png(picture: qt.QImage) -> bytes:
+    buffer = qt.QBuffer()
+    buffer.open(qt.QIODevice.WriteOnly)
+    picture.save(buffer, "PNG")
+    return bytes(buffer.data().data())

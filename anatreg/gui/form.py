@@ -1,0 +1,146 @@
+"""The inputs and settings as the panel shows them, kept in the scene."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from anatreg.files.segments import loose_name
+from anatreg.gui.side_picker import SidePicker
+from anatreg.options import CHOICES, Options
+from anatreg.scene.store import Store
+from anatreg.scene.workspace import TITLES
+
+STEPS_PER_DECADE = 10  # of the stiffness slider
+
+
+def choice_labels() -> dict[str, str]:
+    return {
+        "deformable": _("Deformable"),
+        "affine": _("Affine (no bending)"),
+        "rigid": _("Rigid (turn and shift only)"),
+        "hdmmad": _("Positions and directions, adaptive (HdMMad)"),
+        "hdmm": _("Positions and directions (HdMM)"),
+        "cpd": _("Positions only (CPD)"),
+        "accurate": _("Accurate (network, then refinement)"),
+        "instant": _("Instant (network only)"),
+        "mixture": _("Refinement only"),
+        "auto": _("Fastest available"),
+        "cpu": _("CPU"),
+        "cuda": _("NVIDIA graphics card"),
+        "mps": _("Apple graphics"),
+        "check": _("Measure the error"),
+        "guide": _("Guide the fit"),
+    }
+
+
+class Form:
+    def __init__(self, ui: Any, kind: str, on_change: Callable[[], None]) -> None:
+        self._ui, self._on_change, self._loading = ui, on_change, True
+        self._store = Store(slicer.mrmlScene, f"AnatomyRegistration{TITLES[kind]}Settings")
+        self.moving = SidePicker(ui.movingSelector, ui.movingSegments, self._changed)
+        self.fixed = SidePicker(ui.fixedSelector, ui.fixedSegments, self._changed)
+        self._landmarks = {"moving_landmarks": ui.movingLandmarks, "fixed_landmarks": ui.fixedLandmarks}
+        self._combos = {
+            "stop_at": ui.stopAtCombo,
+            "method": ui.methodCombo,
+            "mode": ui.modeCombo,
+            "device": ui.deviceCombo,
+            "landmark_use": ui.landmarkUseCombo,
+        }
+        labels = choice_labels()
+        for name, combo in self._combos.items():
+            combo.addItems([labels.get(choice, choice) for choice in CHOICES[name]])
+            combo.connect("currentIndexChanged(int)", self._changed)
+        for selector in self._landmarks.values():
+            selector.connect("currentNodeChanged(vtkMRMLNode*)", self._changed)
+        for signal in (ui.pairCheck.toggled, ui.stiffnessSlider.valueChanged, ui.weightsPath.currentPathChanged):
+            signal.connect(self._changed)
+        ui.swapButton.clicked.connect(self._swap)
+        for widget in (ui.modeLabel, ui.modeCombo, ui.weightsLabel, ui.weightsPath):
+            widget.visible = kind == "shape"
+
+    @property
+    def can_pair(self) -> bool:
+        """Whether the ticked segments are several, with a name in common."""
+        moving, fixed = ({loose_name(one.name) for one in side.ticked} for side in (self.moving, self.fixed))
+        return bool(moving & fixed) and max(len(moving), len(fixed)) > 1
+
+    def arguments(self) -> dict[str, Any]:
+        """For the logic's `register`, after the two nodes."""
+        return {
+            **self._options(),
+            **{name: selector.currentNode() for name, selector in self._landmarks.items()},
+            "moving_segment": self.moving.ticked,
+            "fixed_segment": self.fixed.ticked,
+            "pair_by_name": self.can_pair and self._ui.pairCheck.checked,
+        }
+
+    def obstacle(self) -> str:
+        """What the user must do before registering; empty if nothing."""
+        for side, no_node, no_segment in (
+            (self.moving, _("Choose the moving structure."), _("Tick at least one moving segment.")),
+            (self.fixed, _("Choose the fixed structure."), _("Tick at least one fixed segment.")),
+        ):
+            if not side.node:
+                return no_node
+            if side.has_segments and not side.ticked:
+                return no_segment
+        if self.moving.node is self.fixed.node and self.moving.ticked == self.fixed.ticked:
+            return _("Moving and fixed are the same: choose two different structures.")
+        if sum(bool(selector.currentNode()) for selector in self._landmarks.values()) == 1:
+            return _("Choose landmarks for both sides, or for neither.")
+        return ""
+
+    def load(self) -> None:
+        values, self._loading = vars(Options()) | self._store.values(), True
+        self.moving.select(self._store.node("moving"), values.get("moving_segments"))
+        self.fixed.select(self._store.node("fixed"), values.get("fixed_segments"))
+        for name, selector in self._landmarks.items():
+            selector.setCurrentNode(self._store.node(name))
+        for name, combo in self._combos.items():
+            combo.currentIndex = CHOICES[name].index(values[name])
+        self._ui.pairCheck.checked = values.get("pair_by_name", True)
+        self._ui.stiffnessSlider.value = round(STEPS_PER_DECADE * math.log10(values["stiffness"]))
+        self._ui.weightsPath.currentPath = values["weights"] or ""
+        self._loading = False
+        self._show_state()
+
+    def _options(self) -> dict[str, Any]:
+        return {name: CHOICES[name][combo.currentIndex] for name, combo in self._combos.items()} | {
+            "stiffness": 10 ** (self._ui.stiffnessSlider.value / STEPS_PER_DECADE),
+            "weights": self._ui.weightsPath.currentPath or None,
+        }
+
+    def _changed(self, *ignored: object) -> None:
+        # While a scene closes or opens, the selectors change by themselves and must not overwrite what it holds.
+        if self._loading or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self._store.update(
+            **self._options(),
+            moving_segments=self.moving.identifiers,
+            fixed_segments=self.fixed.identifiers,
+            pair_by_name=self._ui.pairCheck.checked,
+        )
+        nodes = {name: selector.currentNode() for name, selector in self._landmarks.items()}
+        for role, node in (nodes | {"moving": self.moving.node, "fixed": self.fixed.node}).items():
+            self._store.refer(role, node)
+        self._show_state()
+
+    def _show_state(self) -> None:
+        options = self._options()
+        self._ui.pairCheck.visible = self.can_pair
+        self._ui.stiffnessSlider.enabled = options["stop_at"] == "deformable"
+        factor = _("{factor:.2g} times automatic").format(factor=options["stiffness"])
+        self._ui.stiffnessValue.text = _("Automatic") if options["stiffness"] == 1 else factor
+        self._on_change()
+
+    def _swap(self) -> None:
+        sides = [(side.node, side.identifiers) for side in (self.moving, self.fixed)]
+        self.moving.select(*sides[1])
+        self.fixed.select(*sides[0])
+        nodes = [selector.currentNode() for selector in self._landmarks.values()]
+        for selector, node in zip(self._landmarks.values(), reversed(nodes), strict=True):
+            selector.setCurrentNode(node)

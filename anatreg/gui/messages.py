@@ -1,0 +1,44 @@
+"""The line of text that tells the user what just happened."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from anatreg.errors import AnatregError
+
+# Okabe and Ito's colours. Every banner also says in words what its colour means.
+TINTS = {"good": "0, 158, 115", "check": "230, 159, 0", "failed": "213, 94, 0", "note": "86, 180, 233"}
+
+
+def show_banner(label: Any, text: str, tint: str = "note") -> None:
+    """The labels show plain text only, so a node's name cannot be taken for markup."""
+    rgb = TINTS[tint]
+    label.styleSheet = f"QLabel {{ background: rgba({rgb}, 45); border-left: 5px solid rgb({rgb}); padding: 6px; }}"
+    label.text = text
+    label.visible = bool(text)
+
+
+def show_error(label: Any, error: Exception) -> None:
+    if isinstance(error, AnatregError | OSError):
+        show_banner(label, str(error), "failed")
+        return
+    logging.error("AnatomyRegistration stopped unexpectedly", exc_info=error)
+    cause = _("There is not enough memory.") if isinstance(error, MemoryError) else repr(error)
+    show_banner(
+        label, _("Something went wrong: {cause} The application log has the details.").format(cause=cause), "failed"
+    )
+
+
+@contextmanager
+def reporting_to(label: Any) -> Iterator[None]:
+    """For what a button does: the last message goes, the cursor waits, and an error is shown in the label."""
+    show_banner(label, "")
+    try:
+        with slicer.util.WaitCursor():
+            yield
+    except Exception as error:
+        show_error(label, error)

@@ -1,0 +1,69 @@
+"""What the two modules have in common as Slicer sees them."""
+
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
+
+from anatreg.gui.logic import RegistrationLogic
+from anatreg.scene.layouts import add_layouts
+
+
+class RegistrationModule(ScriptedLoadableModule):
+    def __init__(self, parent: Any, title: str, purpose: str, exampleName: str) -> None:
+        super().__init__(parent)
+        parent.title = title
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Registration")]
+        parent.dependencies = ["Colors", "Markups", "Models", "SampleData", "Segmentations", "Transforms"]
+        parent.contributors = ["The AnatomyRegistration developers"]
+        parent.helpText = (
+            purpose
+            + " "
+            + _(
+                "Pick the moving and the fixed structure, and press Register. Judge the result under Compare and "
+                "Figures, then take a tumour, a plan or a scan along under Carry across. Your inputs are not changed."
+            )
+        )
+        parent.acknowledgementText = _("For research only. This is not a medical device.")
+        self._exampleName = exampleName
+
+    def setup(self) -> None:
+        """Slicer calls this once the module has a scene, before it opens any file given on the command line."""
+        import SampleData
+
+        add_layouts(slicer.mrmlScene)
+        SampleData.SampleDataLogic.registerCustomSampleDataSource(
+            category="AnatomyRegistration",
+            sampleName=self._exampleName,
+            uris=[],
+            fileNames=[],
+            nodeNames=[],
+            thumbnailFileName=self.resourcePath(f"Icons/{self.moduleName}.png"),
+            customDownloader=self._openExample,
+        )
+
+    def _openExample(self, source: object) -> None:
+        """It is generated, so nothing is downloaded."""
+        slicer.util.selectModule(self.moduleName)
+        slicer.util.getModuleWidget(self.moduleName).panel.load_example()
+
+
+class RegistrationWidget(ScriptedLoadableModuleWidget):
+    logicClass: type[RegistrationLogic]
+
+    def setup(self) -> None:
+        from anatreg.gui.panel import Panel
+
+        super().setup()
+        self.logic = self.logicClass()
+        self.panel = Panel(self.logic)
+        self.ui = self.panel.ui
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.refresh()
+
+    def cleanup(self) -> None:
+        self.panel.close()

@@ -1,0 +1,85 @@
+"""The selector of one side: a node, and the ticked ones of its segments."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import qt
+import slicer
+
+from anatreg.files.segments import Segment
+from anatreg.scene.nodes import Node
+from anatreg.scene.selection import INPUT_CLASSES, segments_of
+
+MOST_ROWS = 4
+MOST_TICKED_AT_FIRST = 5  # more are a whole-body segmentation, of which the user means one or two
+CONTENT_EVENTS = {
+    "vtkMRMLSegmentationNode": [
+        slicer.vtkSegmentation.SegmentAdded,
+        slicer.vtkSegmentation.SegmentRemoved,
+        slicer.vtkSegmentation.SegmentModified,
+    ],
+    "vtkMRMLLabelMapVolumeNode": [slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent],
+}
+
+
+class SidePicker:
+    def __init__(self, selector: Any, segment_list: Any, on_change: Callable[[], None]) -> None:
+        self._selector, self._list, self._on_change = selector, segment_list, on_change
+        self._segments: list[Segment] = []
+        self._observed: list[tuple[Node, int]] = []
+        selector.nodeTypes = INPUT_CLASSES
+        selector.connect("currentNodeChanged(vtkMRMLNode*)", self._node_changed)
+        segment_list.itemChanged.connect(lambda _: on_change())
+        segment_list.hide()
+
+    @property
+    def node(self) -> Node | None:
+        return self._selector.currentNode()
+
+    @property
+    def has_segments(self) -> bool:
+        return bool(self._segments)
+
+    @property
+    def ticked(self) -> list[Segment]:
+        return [one for row, one in enumerate(self._segments) if self._list.item(row).checkState() == qt.Qt.Checked]
+
+    @property
+    def identifiers(self) -> list[str]:
+        return [segment.identifier for segment in self.ticked]
+
+    def select(self, node: Node | None, identifiers: Collection[str] | None = None) -> None:
+        self._selector.setCurrentNode(node)
+        if identifiers is not None:
+            self._fill(self._segments, identifiers)
+            self._on_change()
+
+    def close(self) -> None:
+        for node, tag in self._observed:
+            node.RemoveObserver(tag)
+        self._observed = []
+
+    def _node_changed(self, node: Node | None) -> None:
+        self.close()
+        events = CONTENT_EVENTS.get(node.GetClassName(), []) if node else []
+        self._observed = [(node, node.AddObserver(event, self._content_changed)) for event in events]
+        segments = segments_of(node) if node else []
+        self._fill(segments, [one.identifier for one in segments] if len(segments) <= MOST_TICKED_AT_FIRST else [])
+        self._on_change()
+
+    def _content_changed(self, node: Node, event: str) -> None:
+        if (segments := segments_of(node)) != self._segments:
+            self._fill(segments, self.identifiers)
+            self._on_change()
+
+    def _fill(self, segments: list[Segment], ticked: Collection[str]) -> None:
+        self._list.blockSignals(True)
+        self._list.clear()
+        for segment in segments:
+            item = qt.QListWidgetItem(segment.name, self._list)
+            item.setCheckState(qt.Qt.Checked if segment.identifier in ticked or len(segments) == 1 else qt.Qt.Unchecked)
+        self._list.blockSignals(False)
+        self._segments = segments
+        self._list.visible = len(segments) > 1
+        rows = len(segments) if len(segments) <= MOST_ROWS else MOST_ROWS + 0.5  # half a row hints at more
+        self._list.setFixedHeight(max(0, int(rows * self._list.sizeHintForRow(0))) + 2 * self._list.frameWidth + 2)

@@ -1,0 +1,25 @@
+"""The stages of a job in the user's language. The engine reports them in English, as it knows nothing of Qt."""
+
+from functools import cache
+
+from slicer.i18n import tr as _
+
+
+@cache
+def stage_name(stage: str) -> str:
+    names = {
+        "": _("Starting"),
+        "Starting": _("Starting"),
+        "Reading": _("Reading"),
+        "Finding centerlines": _("Finding centerlines"),
+        "Finding the surfaces": _("Finding the surfaces"),
+        "Finding the pose": _("Finding the pose"),
+        "Running the network": _("Running the network"),
+        "Aligning": _("Aligning"),
+        "Bending": _("Bending"),
+        "Measuring": _("Measuring"),
+        "Drawing": _("Drawing"),
+        "Estimating the error": _("Estimating the error"),
+        "Done": _("Done"),
+    }
+    return names.get(stage, stage)

@@ -1,0 +1,75 @@
+"""The long part of a registration. It works on copies, so it can run on a thread while the scene changes."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+
+from anatreg.files.report import report_of
+from anatreg.geometry.structure import Structure
+from anatreg.progress import Progress, part_of, silent
+from anatreg.scene import arrays
+from anatreg.scene.error_map import ErrorMap
+from anatreg.scene.meshes import overlay_meshes
+from anatreg.scene.selection import Selection
+
+if TYPE_CHECKING:
+    from anatreg.quality.measures import Quality
+    from anatreg.result import Result
+
+HISTOGRAM_BINS = 24
+Side = Structure | dict[str, Structure]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that a finished job puts into the scene."""
+
+    result: "Result"
+    report: dict[str, Any]
+    histogram: dict[str, Any]
+    moving_mesh: vtkPolyData
+    fixed_mesh: vtkPolyData
+    error_map: ErrorMap
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: str
+    selections: tuple[Selection, Selection]  # moving and fixed; `run` must not touch their nodes
+    names: tuple[str, str]
+    sides: tuple[Side, Side]
+    landmark_nodes: tuple[Any, ...]
+    arguments: dict[str, Any]  # for `register`
+
+    def run(self, progress: Progress = silent) -> Outcome:
+        progress("Starting", 0.0)
+        from anatreg.registration import register  # importing torch takes seconds, so it belongs to the job
+
+        result = register(self.kind, *self.sides, space="RAS", progress=_without_end(progress), **self.arguments)
+        progress("Measuring", 0.85)
+        report = report_of(result) | dict(zip(("moving", "fixed"), self.names, strict=True))
+        progress("Drawing", 0.92)
+        moving, fixed = overlay_meshes(result)
+        progress("Estimating the error", 0.96)
+        aligned = arrays.points_of(moving) + arrays.get(moving, arrays.DISPLACEMENT)
+        error_map = ErrorMap.around(np.vstack([aligned, arrays.points_of(fixed)]), result)
+        arrays.put(moving, arrays.EXPECTED_ERROR, error_map.expected_error(aligned))
+        progress("Done", 1.0)
+        return Outcome(result, report, _histogram(result.quality), moving, fixed, error_map)
+
+
+def _without_end(progress: Progress) -> Progress:
+    """The registration's own last report would say that the job is done."""
+    part = part_of(progress, 0.0, 0.85)
+    return lambda stage, done: part(stage, done) if done < 1 else None
+
+
+def _histogram(quality: "Quality") -> dict[str, Any]:
+    """The share of both sides' samples at each distance. The last bin takes all that lie further."""
+    before = np.concatenate([quality.moving.before, quality.fixed.before])
+    after = np.concatenate([quality.moving.after, quality.fixed.after])
+    top = float(max(np.percentile(before, 95), np.percentile(after, 95))) or 1.0
+    shares = [np.histogram(one.clip(max=top), HISTOGRAM_BINS, (0, top))[0] / len(one) for one in (before, after)]
+    return {"top": top, "before": shares[0].tolist(), "after": shares[1].tolist()}

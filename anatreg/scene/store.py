@@ -1,0 +1,56 @@
+"""Values and node references that are saved with the scene."""
+
+import json
+from typing import Any
+
+from anatreg.errors import InputError
+from anatreg.scene.nodes import HELPER, Node, Scene
+
+FORMAT_VERSION = 1
+NODE_CLASS = "vtkMRMLScriptedModuleNode"
+
+
+class Store:
+    """A singleton node, made on the first write. Nodes are kept as references, as a scene import changes their IDs."""
+
+    def __init__(self, scene: Scene, tag: str) -> None:
+        self.scene, self._tag = scene, tag
+
+    def values(self) -> dict[str, Any]:
+        node = self._existing()
+        values = json.loads((node and node.GetParameter("Values")) or "{}")
+        if values.pop("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+            raise InputError("This scene was saved by a newer version of AnatomyRegistration: update the extension.")
+        return values
+
+    def update(self, **values: Any) -> None:
+        self._node().SetParameter("Values", json.dumps(self.values() | values | {"format_version": FORMAT_VERSION}))
+
+    def node(self, role: str) -> Node | None:
+        node = self._existing()
+        return node and node.GetNodeReference(role)
+
+    def refer(self, role: str, node: Node | None) -> None:
+        self._node().SetNodeReferenceID(role, node.GetID() if node else None)
+
+    def helper(self, role: str, class_name: str, name: str) -> Node:
+        """The node in that role, made if it is missing. Using it again is what keeps nodes from piling up."""
+        node = self.node(role)
+        if node is None:
+            node = self.scene.AddNewNodeByClass(class_name, name)
+            node.SetAttribute(HELPER, role)
+            self.refer(role, node)
+        return node
+
+    def _existing(self) -> Node | None:
+        return self.scene.GetSingletonNode(self._tag, NODE_CLASS)
+
+    def _node(self) -> Node:
+        node = self._existing()
+        if node is None:
+            node = self.scene.CreateNodeByClass(NODE_CLASS)
+            node.UnRegister(None)  # Python holds the only reference
+            node.SetSingletonTag(self._tag)
+            node.SetName(self._tag)
+            node = self.scene.AddNode(node)
+        return node

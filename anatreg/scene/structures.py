@@ -1,0 +1,138 @@
+"""Nodes to checked copies in world LPS. The nodes are only read."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkDataSet, vtkPolyData
+from vtkmodules.vtkCommonMath import vtkMatrix4x4
+from vtkmodules.vtkFiltersCore import vtkAppendPolyData
+from vtkmodules.vtkFiltersGeneral import vtkTransformFilter
+from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
+
+from anatreg.errors import InputError
+from anatreg.files.landmarks import Landmarks, load_landmarks
+from anatreg.files.masks import mask_of
+from anatreg.files.models import model_in_lps
+from anatreg.files.segments import loose_name
+from anatreg.geometry.polylines import polyline_model
+from anatreg.geometry.structure import Structure
+from anatreg.scene.nodes import Node, array_of
+from anatreg.scene.selection import Selection
+from anatreg.scene.transforms import to_world
+from anatreg.space import flip_placement, flip_points
+
+LABELMAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"
+
+
+def structure_of(selection: Selection) -> Structure:
+    """The chosen segments joined, with the node's parent transforms applied."""
+    node, name = selection.node, selection.name
+    if node.IsA("vtkMRMLModelNode"):
+        return _mesh(name, node.GetMesh(), node)
+    if node.IsA("vtkMRMLMarkupsNode"):
+        has_curve = node.IsA("vtkMRMLMarkupsCurveNode") and node.GetNumberOfDefinedControlPoints() > 1
+        model = node.GetCurveWorld() if has_curve else polyline_model(world_points(node), np.empty(0))
+        return Structure(name, model_in_lps(name, model, "RAS"))
+    if not selection.segments:
+        raise InputError(f"{name} is empty.")
+    if node.IsA("vtkMRMLLabelMapVolumeNode"):
+        labels = slicer.vtkOrientedImageData()
+        labels.ShallowCopy(node.GetImageData())
+        placement = vtkMatrix4x4()
+        node.GetIJKToRASMatrix(placement)
+        labels.SetGeometryFromImageToWorldMatrix(placement)
+        return _mask(name, labels, node, [segment.label for segment in selection.segments])
+    return _segments(name, node, [segment.identifier for segment in selection.segments])
+
+
+def paired_parts(moving: Selection, fixed: Selection) -> tuple[dict[str, Structure], dict[str, Structure]]:
+    """Each side's segments by name. Those with no partner are not read, so they may be empty."""
+    names = [[loose_name(segment.name) for segment in side.segments] for side in (moving, fixed)]
+    shared = set(names[0]) & set(names[1])
+    if not shared:
+        raise InputError(f"No chosen segment of {moving.name} has the name of one of {fixed.name}, so none can pair.")
+    parts = []
+    for side, own_names in zip((moving, fixed), names, strict=True):
+        if repeated := [name for name in shared if own_names.count(name) > 1]:
+            raise InputError(
+                f"{side.name} has several segments named {repeated[0]!r}, so they cannot be paired by name."
+            )
+        paired = [segment for segment in side.segments if loose_name(segment.name) in shared]
+        parts.append({segment.name: structure_of(Selection(side.node, (segment,))) for segment in paired})
+    return parts[0], parts[1]
+
+
+def landmarks_of(source: Node | np.ndarray, role: str) -> Landmarks:
+    """From a point list, or an array in RAS."""
+    if not hasattr(source, "IsA"):
+        return load_landmarks(source, role, "RAS")
+    if not source.IsA("vtkMRMLMarkupsNode"):
+        raise InputError(f"{source.GetName()} is not a point list, so it cannot give the {role} landmarks.")
+    labels = [source.GetNthControlPointLabel(index) for index in range(source.GetNumberOfControlPoints())]
+    positions = np.full((len(labels), 3), np.nan)
+    positions[placed_points(source)] = flip_points(world_points(source))
+    return Landmarks(source.GetName(), labels, positions)
+
+
+def placed_points(markups: Node) -> list[int]:
+    every = range(markups.GetNumberOfControlPoints())
+    return [index for index in every if markups.GetNthControlPointPositionStatus(index) == markups.PositionDefined]
+
+
+def world_points(markups: Node) -> np.ndarray:
+    """(N, 3), RAS: the control points that have been placed."""
+    return np.array([markups.GetNthControlPointPositionWorld(i) for i in placed_points(markups)], float).reshape(-1, 3)
+
+
+def _segments(name: str, node: Node, identifiers: list[str]) -> Structure:
+    holder, segmentation = node, node.GetSegmentation()
+    source = segmentation.GetSourceRepresentationName()
+    if source == CLOSED_SURFACE:
+        joined = vtkAppendPolyData()
+        for identifier in identifiers:
+            joined.AddInputData(segmentation.GetSegment(identifier).GetRepresentation(source) or vtkPolyData())
+        joined.Update()
+        return _mesh(name, joined.GetOutput(), node)
+    if not segmentation.ContainsRepresentation(LABELMAP):  # converting the original would change it
+        holder = slicer.vtkMRMLSegmentationNode()
+        holder.GetSegmentation().DeepCopy(segmentation)
+        holder.GetSegmentation().CreateRepresentation(LABELMAP)
+    labels, chosen = slicer.vtkOrientedImageData(), vtkStringArray()
+    for identifier in identifiers:
+        chosen.InsertNextValue(identifier)
+    holder.GenerateMergedLabelmapForAllSegments(labels, segmentation.EXTENT_UNION_OF_SEGMENTS, None, chosen)
+    return _mask(name, labels, node, list(range(1, len(identifiers) + 1)))
+
+
+def _mask(name: str, labels: Node, node: Node, wanted: list[float]) -> Structure:
+    if not (labels.GetNumberOfPoints() and labels.GetPointData().GetScalars()):
+        raise InputError(f"{name} is empty.")
+    if node.GetParentTransformNode():
+        labels, shared = slicer.vtkOrientedImageData(), labels
+        labels.DeepCopy(shared)
+        slicer.vtkOrientedImageDataResample.TransformOrientedImage(labels, to_world(node))
+    voxels = vtk_to_numpy(labels.GetPointData().GetScalars()).reshape(labels.GetDimensions()[::-1])
+    inside = voxels == wanted[0]
+    for label in wanted[1:]:
+        inside |= voxels == label
+    to_ras = vtkMatrix4x4()
+    labels.GetImageToWorldMatrix(to_ras)
+    placement = flip_placement(array_of(to_ras))[:3]
+    spacing = np.linalg.norm(placement[:, :3], axis=0)
+    image = sitk.GetImageFromArray(inside.view(np.uint8))
+    image.SetOrigin((placement @ [*labels.GetExtent()[::2], 1]).tolist())
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((placement[:, :3] / spacing).ravel().tolist())
+    return Structure(name, mask_of(name, image, None))
+
+
+def _mesh(name: str, mesh: vtkDataSet | None, node: Node) -> Structure:
+    if not (mesh and mesh.GetNumberOfPoints()):
+        raise InputError(f"{name} is empty.")
+    if not mesh.IsA("vtkPolyData"):
+        mesh = vtkGeometryFilter()(mesh)
+    if node.GetParentTransformNode():
+        mesh = vtkTransformFilter(transform=to_world(node))(mesh)
+    return Structure(name, model_in_lps(name, mesh, "RAS"))

@@ -1,0 +1,42 @@
+"""A warp as Slicer holds it."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import SimpleITK as sitk
+import slicer
+from vtkmodules.vtkCommonTransforms import vtkAbstractTransform, vtkGeneralTransform
+
+from anatreg.scene.nodes import Node
+
+if TYPE_CHECKING:
+    from anatreg.transform.warp import Warp
+
+
+def set_warp(node: Node, warp: "Warp") -> None:
+    """The node then takes moving data to the fixed side.
+
+    Slicer's own reader builds it from the file that `Result.save` would write, so the two cannot differ. It holds an
+    oriented B-spline and an affine map from-parent, the only direction that other tools can read once it is saved.
+    """
+    from anatreg.files.transforms import to_itk  # it brings in torch
+
+    reader = slicer.vtkMRMLTransformStorageNode()
+    with tempfile.TemporaryDirectory() as folder:
+        reader.SetFileName(str(Path(folder) / "transform.h5"))
+        sitk.WriteTransform(to_itk(warp), reader.GetFileName())
+        if not reader.ReadData(node):
+            raise OSError(f"Slicer could not read the transform back from {folder}.")
+
+
+def set_inverse(node: Node, original: Node) -> None:
+    node.CopyContent(original)
+    node.Inverse()
+
+
+def to_world(node: Node) -> vtkAbstractTransform:
+    """From a node's own coordinates, through all of its parents."""
+    transform = vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), None, transform)
+    return transform

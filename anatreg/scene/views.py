@@ -1,0 +1,174 @@
+"""The views that results are shown in. They are the extension's own, so the user's views keep their settings."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from anatreg.scene.layouts import (
+    AFTER,
+    AFTER_3D,
+    AFTER_SLICES,
+    BEFORE,
+    BEFORE_3D,
+    BEFORE_SLICE,
+    LAYOUTS,
+    SIDE_BY_SIDE,
+    SINGLE,
+    SLICES,
+    VIEW_GROUP,
+    add_layouts,
+    class_of,
+)
+from anatreg.scene.nodes import HELPER, Node, Scene, displays_of, modifying, nodes_of
+from anatreg.scene.store import Store
+
+OWN_VIEWS = "AnatomyRegistration.OwnViews"  # on a display node: the views that it had before it was confined
+BACKGROUND = (0.09, 0.10, 0.12)
+
+
+class Views:
+    """Shared by both modules: one result is on show at a time."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._store = scene, Store(scene, "AnatomyRegistrationViews")
+
+    @property
+    def owner(self) -> str | None:
+        """Whose result is on show, if the layout is still ours."""
+        return self._store.values().get("owner") if self._layout().GetViewArrangement() in LAYOUTS else None
+
+    def show(self, owner: str, side_by_side: bool, scan_of: Node | None) -> None:
+        self._create()
+        layout = self._layout()
+        if layout.GetViewArrangement() not in LAYOUTS:
+            self._store.update(own_layout=layout.GetViewArrangement())
+        self._store.update(owner=owner)
+        if layout.GetViewArrangement() != (wanted := SIDE_BY_SIDE if side_by_side else SINGLE):
+            layout.SetViewArrangement(wanted)
+        self._style()
+        self._set_scan(scan_of)
+
+    def restore_layout(self) -> None:
+        """Brings back the user's layout."""
+        layout = self._layout()
+        if layout.GetViewArrangement() in LAYOUTS:
+            layout.SetViewArrangement(self._store.values().get("own_layout", layout.SlicerLayoutFourUpView))
+
+    def confine(self, node: Node, also: Sequence[str] = ()) -> None:
+        """Keeps a node out of our views, or all but `also`. In the user's views it stays as it is."""
+        self._create()
+        every = [view.GetID() for view in nodes_of(self._scene, "vtkMRMLAbstractViewNode")]
+        for display in displays_of(node):
+            release(display)
+            own = [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())]
+            display.SetAttribute(OWN_VIEWS, json.dumps(own))
+            users = [view for view in own or every if view not in BEFORE + AFTER]
+            show_only_in(display, [*users, *also] or BEFORE[:1])  # an empty list would mean every view
+
+    def release_all(self) -> None:
+        for display in nodes_of(self._scene, "vtkMRMLDisplayNode"):
+            release(display)
+
+    def composites(self, names: Iterable[str] = SLICES) -> list[Node]:
+        found = (self._scene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode") for name in names)
+        return [composite for composite in found if composite]
+
+    def set_titles(self, left: str, right: str) -> None:
+        for name in (BEFORE_3D, AFTER_3D, *SLICES):
+            view = self._scene.GetSingletonNode(name, class_of(name))
+            view.SetLayoutLabel(left if view.GetID() in BEFORE else right)
+
+    def blend(self, volume: Node, *, after: bool) -> None:
+        """Lays a volume over the scan, in the slices before or after registration."""
+        for composite in self.composites(AFTER_SLICES if after else [BEFORE_SLICE]):
+            if volume.IsA("vtkMRMLLabelMapVolumeNode"):
+                composite.SetLabelVolumeID(volume.GetID())
+            else:
+                composite.SetForegroundVolumeID(volume.GetID())
+                composite.SetForegroundOpacity(0.5)
+
+    def _set_scan(self, fixed: Node | None) -> None:
+        """The slices show the fixed side's own scan, or failing that what the user was looking at."""
+        scan = fixed and fixed.GetNodeReference("referenceImageGeometryRef")
+        if not scan and (red := self.composites(["Red"])):
+            scan = red[0].GetNodeReference("backgroundVolume")
+        for composite in self.composites():
+            composite.SetBackgroundVolumeID(scan.GetID() if scan and not scan.GetAttribute(HELPER) else None)
+            composite.SetLabelVolumeID(None)
+
+    def frame(self, everything: np.ndarray, subject: np.ndarray) -> None:
+        """The 3D views take in `everything` from the front, and the slices cut through `subject`; both are (N, 3)."""
+        low, high = everything.min(axis=0), everything.max(axis=0)
+        middle, size = (low + high) / 2, high - low
+        for camera in nodes_of(self._scene, "vtkMRMLCameraNode"):
+            if camera.GetLayoutName() in (BEFORE_3D, AFTER_3D):
+                half_height = 0.62 * max(size[0], size[2])
+                distance = half_height / np.tan(np.radians(camera.GetViewAngle() / 2)) + size[1] / 4
+                camera.SetFocalPoint(middle)
+                camera.SetPosition(middle + np.array([0, distance, 0]))
+                camera.SetViewUp((0, 0, 1))
+                camera.SetParallelScale(half_height)
+                camera.ResetClippingRange()
+        centre = (subject.min(axis=0) + subject.max(axis=0)) / 2
+        self.jump_to(centre)
+        for name in SLICES:
+            view = self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
+            pixels = np.array(view.GetDimensions()[:2])
+            view.SetXYZOrigin(0, 0, 0)
+            view.SetFieldOfView(
+                *(1.25 * np.ptp(subject, axis=0).max() * pixels / pixels.min()), view.GetFieldOfView()[2]
+            )
+
+    def jump_to(self, point: np.ndarray) -> None:
+        for name in SLICES:
+            if view := self._scene.GetSingletonNode(name, "vtkMRMLSliceNode"):
+                view.JumpSliceByCentering(*point)
+
+    def _layout(self) -> Node:
+        return add_layouts(self._scene)
+
+    def _create(self) -> None:
+        """Display nodes can only refer to views that exist, and the layout makes a view only when it shows it."""
+        for name in (BEFORE_3D, AFTER_3D, *SLICES):
+            if self._scene.GetSingletonNode(name, class_of(name)):
+                continue
+            view = self._scene.CreateNodeByClass(class_of(name))
+            view.UnRegister(None)
+            view.SetLayoutName(name)
+            view.SetName(name)
+            view.SetLayoutColor(0.7, 0.74, 0.78)
+            view.SetViewGroup(VIEW_GROUP)
+            if name in SLICES:
+                view.AddDefaultSliceOrientationPresets(self._scene)
+                view.SetOrientation(SLICES[name])
+            self._scene.AddNode(view)
+
+    def _style(self) -> None:
+        """Closing a scene resets the views, so this is done for each result."""
+        for name in (BEFORE_3D, AFTER_3D):
+            with modifying(self._scene.GetSingletonNode(name, "vtkMRMLViewNode")) as view:
+                view.SetViewGroup(VIEW_GROUP)
+                view.SetLinkedControl(True)
+                view.SetBoxVisible(False)
+                view.SetAxisLabelsVisible(False)
+                view.SetBackgroundColor(BACKGROUND)
+                view.SetBackgroundColor2(BACKGROUND)
+        for name, orientation in SLICES.items():
+            view = self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
+            view.SetViewGroup(VIEW_GROUP)
+            view.SetOrientation(orientation)
+        for composite in self.composites():
+            composite.SetLinkedControl(True)
+            composite.SetHotLinkedControl(True)
+
+
+def show_only_in(display: Node, views: Sequence[str]) -> None:
+    if [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())] != list(views):
+        display.SetViewNodeIDs(list(views))
+
+
+def release(display: Node) -> None:
+    if (own := display.GetAttribute(OWN_VIEWS)) is not None:
+        show_only_in(display, json.loads(own))
+        display.RemoveAttribute(OWN_VIEWS)
