@@ -20,6 +20,7 @@ from anatreg.gui.stages import stage_name
 from anatreg.gui.view_widgets import write_titles
 from anatreg.progress import Progress, part_of
 from anatreg.scene.centerlines import CenterlinePreview, centerline_mesh
+from anatreg.scene.layouts import LAYOUTS
 from anatreg.scene.nodes import HELPER, Node, nodes_of
 from anatreg.scene.selection import Selection
 from anatreg.scene.structures import structure_of
@@ -56,11 +57,11 @@ class Panel:
         ui.exportReportButton.clicked.connect(lambda: self._export("report.html", _("Web page")))
         logic.onChange = self.refresh
         if manager := slicer.app.layoutManager():
-            manager.layoutChanged.connect(self._scene_changed)
+            manager.layoutChanged.connect(self._layout_changed)
         handlers = {
             scene.NodeAddedEvent: self._scene_changed,
             scene.NodeRemovedEvent: self._node_removed,
-            scene.StartCloseEvent: lambda *_: self._cancel(""),
+            scene.StartCloseEvent: self._scene_closing,
             scene.EndCloseEvent: self._load,
             scene.EndImportEvent: self._load,
         }
@@ -184,6 +185,16 @@ class Panel:
     def _load(self, *ignored: object) -> None:
         with reporting_to(self.ui.messageLabel):
             self.form.load()
+        self._scene_changed()
+
+    def _scene_closing(self, *ignored: object) -> None:
+        self._cancel("")
+        self._logic.workspace.views.restore_layout()
+
+    def _layout_changed(self, layout: int) -> None:
+        """Picking another layout from the toolbar is as good as the button that restores the user's views."""
+        if layout not in LAYOUTS and not slicer.mrmlScene.IsBatchProcessing():
+            self._logic.workspace.views.release_all()
         self._scene_changed()
 
     def _node_removed(self, *ignored: object) -> None:

@@ -61,8 +61,9 @@ class SidePicker:
 
     def _node_changed(self, node: Node | None) -> None:
         self.close()
-        events = CONTENT_EVENTS.get(node.GetClassName(), []) if node else []
-        self._observed = [(node, node.AddObserver(event, self._content_changed)) for event in events]
+        if node:
+            events = CONTENT_EVENTS.get(node.GetClassName(), [])
+            self._observed = [(node, node.AddObserver(event, self._content_changed)) for event in events]
         segments = segments_of(node) if node else []
         self._fill(segments, [one.identifier for one in segments] if len(segments) <= MOST_TICKED_AT_FIRST else [])
         self._on_change()

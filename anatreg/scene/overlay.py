@@ -104,7 +104,7 @@ class Overlay:
             own = colours.FIXED if role == "Fixed" else colours.MOVING
             is_mapped = is_map and role != "Fixed" and (is_after or look.colouring == "distance")
             with modifying(model.GetDisplayNode()) as display:
-                if is_mapped:
+                if table and is_mapped:
                     arrays.put(mesh, arrays.BAND, _bands(mesh, look.colouring, is_after, width))
                     display.SetAndObserveColorNodeID(table.GetID())
                     display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
@@ -148,8 +148,10 @@ class Overlay:
             self._views.blend(volume, after=True)
         elif volume:
             for composite in self._views.composites():
-                if composite.GetForegroundVolumeID() == volume.GetID():
-                    composite.SetForegroundVolumeID(None)
+                if composite.GetForegroundVolumeID() in (None, volume.GetID()):
+                    # Unseen, it still gives the slice's slider a range where there is no scan.
+                    composite.SetForegroundVolumeID(volume.GetID())
+                    composite.SetForegroundOpacity(0)
 
 
 def _bands(mesh: vtkPolyData, colouring: str, is_after: bool, width: float) -> np.ndarray:

@@ -36,14 +36,14 @@ class SceneResult:
         return replace(quality, moving=moving, fixed=fixed)
 
 
-def transform_node(result: "Result", selections: tuple[Selection, Selection]) -> Node:
+def transform_node(result: "Result", selections: tuple[Selection, Selection], *, failed: bool) -> Node:
     """Each pair of inputs has one node, which a new run fills again, so that data under it follows.
 
     A failed result has a node apart, so that it never reaches that data. So has a run whose inputs are under the
     pair's node, as filling that one would move them away from where they were registered.
     """
     moving, fixed = selections
-    scene, failed = moving.node.GetScene(), result.quality.verdict == "failed"
+    scene = moving.node.GetScene()
     job = json.dumps([result.kind, failed, *([segment.identifier for segment in side.segments] for side in selections)])
     in_use = [*ancestors_of(moving.node), *ancestors_of(fixed.node)]
     reusable = (

@@ -64,7 +64,7 @@ def paired_parts(moving: Selection, fixed: Selection) -> tuple[dict[str, Structu
     return parts[0], parts[1]
 
 
-def landmarks_of(source: Node | np.ndarray, role: str) -> Landmarks:
+def landmarks_of(source: Node, role: str) -> Landmarks:
     """From a point list, or an array in RAS."""
     if not hasattr(source, "IsA"):
         return load_landmarks(source, role, "RAS")
@@ -102,8 +102,25 @@ def _segments(name: str, node: Node, identifiers: list[str]) -> Structure:
     labels, chosen = slicer.vtkOrientedImageData(), vtkStringArray()
     for identifier in identifiers:
         chosen.InsertNextValue(identifier)
-    holder.GenerateMergedLabelmapForAllSegments(labels, segmentation.EXTENT_UNION_OF_SEGMENTS, None, chosen)
+    grid = _grid_with_border(holder.GetSegmentation(), chosen)
+    holder.GenerateMergedLabelmapForAllSegments(labels, segmentation.EXTENT_UNION_OF_SEGMENTS, grid, chosen)
     return _mask(name, labels, node, list(range(1, len(identifiers) + 1)))
+
+
+def _grid_with_border(segmentation: Node, chosen: vtkStringArray) -> Node:
+    """One voxel more than the segments, except at the edge of the scan, where a vessel does not end but leaves.
+
+    Slicer crops each segment tightly, so only the reference geometry still knows where that edge is.
+    """
+    converter, grid, scan = slicer.vtkSegmentationConverter, *(slicer.vtkOrientedImageData() for _ in range(2))
+    padded = segmentation.DetermineCommonLabelmapGeometry(segmentation.EXTENT_UNION_OF_SEGMENTS_PADDED, chosen)
+    converter.DeserializeImageGeometry(padded, grid, False)
+    if segmentation.GetConversionParameter(converter.GetReferenceImageGeometryParameterName()):
+        mode = segmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY
+        converter.DeserializeImageGeometry(segmentation.DetermineCommonLabelmapGeometry(mode, chosen), scan, False)
+        lows, highs = (np.repeat(scan.GetExtent()[end::2], 2) for end in range(2))
+        grid.SetExtent(np.clip(grid.GetExtent(), lows, highs).tolist())
+    return grid
 
 
 def _mask(name: str, labels: Node, node: Node, wanted: list[float]) -> Structure:

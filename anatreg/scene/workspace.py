@@ -83,7 +83,8 @@ class Workspace:
             if selection.node.GetScene() is None:
                 raise InputError(f"{name} was removed from the scene during the registration.")
         self.overlay.hide()
-        previous, transform = self.transform, transform_node(outcome.result, job.selections)
+        previous = self.transform
+        transform = transform_node(outcome.result, job.selections, failed=outcome.report["verdict"] == "failed")
         if previous and previous is not transform:
             discard_if_failed(previous)
         self._store.refer("Transform", transform)
