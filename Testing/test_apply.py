@@ -117,7 +117,7 @@ def test_a_segmentation_keeps_its_names_and_overlaps(tmp_path):
 @pytest.mark.parametrize("space", ["LPS", "RAS"])
 @pytest.mark.parametrize("extension", MODEL_WRITERS)
 def test_a_model_of_any_format_lands_where_its_points_go(tmp_path, extension, space):
-    source = tmp_path / f"Tumeur é{extension}"
+    source = tmp_path / f"Tumeur é{extension.upper()}"
     write_model(sphere(), source, space)
     assert apply(source, "--output", "out") == 0
     before, after = (load_structure(path, role="fixed").data for path in (source, tmp_path / "out" / source.name))

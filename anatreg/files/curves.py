@@ -1,8 +1,6 @@
 """Ready-made centerlines in text files: SWC trees and Slicer's markups."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
@@ -12,8 +10,8 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersSources import vtkParametricFunctionSource
 
 from anatreg.errors import InputError
+from anatreg.files.markups import read_markups_file
 from anatreg.geometry.polylines import polyline_model
-from anatreg.space import to_lps
 
 SWC_COLUMNS = 7  # number, type, x, y, z, radius, parent
 SAMPLES_PER_CURVE_SEGMENT = 10  # Slicer's default
@@ -42,11 +40,7 @@ def read_swc(path: Path) -> vtkPolyData:
 
 def read_markups(path: Path) -> vtkPolyData:
     """Every curve and line of the file; where it has none, its points."""
-    try:
-        markups = json.loads(path.read_bytes())["markups"]
-        pieces = [(markup["type"], _control_points(markup)) for markup in markups]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged or is not a markups file.") from error
+    pieces = [(markup.kind, markup.positions[markup.placed]) for markup in read_markups_file(path).markups]
     curves = [
         _spline(points, closed=kind == "ClosedCurve")
         for kind, points in pieces
@@ -57,15 +51,6 @@ def read_markups(path: Path) -> vtkPolyData:
     ends = np.cumsum([len(curve) for curve in curves])
     starts = np.delete(np.arange(ends[-1]), ends - 1)
     return polyline_model(np.concatenate(curves), np.column_stack([starts, starts + 1]))
-
-
-def _control_points(markup: dict[str, Any]) -> np.ndarray:
-    placed = [
-        point["position"]
-        for point in markup.get("controlPoints", [])
-        if "position" in point and point.get("positionStatus", "defined") == "defined"
-    ]
-    return to_lps(np.array(placed, dtype=float).reshape(len(placed), 3), markup.get("coordinateSystem", "LPS"))
 
 
 def _spline(control_points: np.ndarray, closed: bool) -> np.ndarray:

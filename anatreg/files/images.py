@@ -32,6 +32,15 @@ def read_image(path: Path, extension: str) -> sitk.Image:
         return _read(str(path), shutil.copyfile(path, Path(folder, f"image{extension}")), extension)
 
 
+def as_volume(name: str, image: sitk.Image) -> sitk.Image:
+    """Drops further axes of length one, and refuses what is then not 3D."""
+    if image.GetDimension() > 3 and set(image.GetSize()[3:]) == {1}:
+        image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
+    if image.GetDimension() != 3:
+        raise InputError(f"{name} is a {image.GetDimension()}D image, not a 3D one.")
+    return image
+
+
 def _read(name: str, path: Path, extension: str) -> sitk.Image:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(IMAGE_READERS[extension])

@@ -9,11 +9,12 @@ import SimpleITK as sitk
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.errors import InputError
+from anatreg.files.arrays import point_array
 from anatreg.files.curves import read_markups, read_swc
 from anatreg.files.images import IMAGE_READERS, read_image
-from anatreg.files.limits import check_point_count
 from anatreg.files.masks import mask_of, segments_in
 from anatreg.files.models import MODEL_READERS, model_in_lps, read_model
+from anatreg.files.reading import readable_extension
 from anatreg.files.segments import SegmentChoice, choose_segments
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
@@ -43,7 +44,7 @@ def load_structure(source: Source, *, role: str, segment: SegmentChoice = None, 
         name = f"The {role} model"
         return Structure(name, model_in_lps(name, source, space))
     name = f"The {role} point array"
-    return Structure(name, model_in_lps(name, _bare_points(name, source), space))
+    return Structure(name, model_in_lps(name, polyline_model(point_array(name, source), np.empty(0)), space))
 
 
 def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -> list[tuple[str, Structure]]:
@@ -51,7 +52,7 @@ def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -
     name, image = f"The {role} image", source
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
-        name, extension = str(path), _extension_of(path)
+        name, extension = str(path), readable_extension(path, EXTENSIONS)
         image = read_image(path, extension) if extension in IMAGE_READERS else None
     if not isinstance(image, sitk.Image) or image.GetDimension() < 3:
         raise InputError(f"The {role} input is not a 3D label map, so it has no segments to pair by name.")
@@ -62,33 +63,10 @@ def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -
     ]
 
 
-def _extension_of(path: Path) -> str:
-    """Refuses a file that cannot be opened or is of an unknown type."""
-    try:
-        path.open("rb").close()  # the system names the cause better than the readers do
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    extension = next((known for known in EXTENSIONS if path.name.lower().endswith(known)), None)
-    if extension is None:
-        raise InputError(f"{path} is not of a type that can be read ({', '.join(EXTENSIONS)}).")
-    return extension
-
-
 def _read_file(path: Path, segment: SegmentChoice) -> sitk.Image | vtkPolyData:
-    name, extension = str(path), _extension_of(path)
+    name, extension = str(path), readable_extension(path, EXTENSIONS)
     if extension in IMAGE_READERS:
         return mask_of(name, read_image(path, extension), segment)
     if extension in MODEL_READERS:
         return model_in_lps(name, *read_model(path, extension))
     return model_in_lps(name, CURVE_READERS[extension](path), "LPS")
-
-
-def _bare_points(name: str, source: object) -> vtkPolyData:
-    try:
-        positions = np.asarray(source, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be (N, 3) numbers, which this {type(source).__name__} is not.") from error
-    if positions.ndim != 2 or positions.shape[1] != 3:
-        raise InputError(f"{name} must have the shape (N, 3), not {positions.shape}.")
-    check_point_count(name, len(positions))
-    return polyline_model(positions, np.empty(0))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from anatreg.errors import InputError
+from anatreg.files.arrays import check_finite, point_array
 from anatreg.files.markups import MarkupsFile, read_markups_file
 from anatreg.files.point_tables import PointTable, read_csv_points, read_fcsv
 from anatreg.files.reading import readable_extension
@@ -49,14 +50,7 @@ def load_landmarks(source: LandmarkSource, role: str, space: str) -> Landmarks:
         points = POINT_READERS[readable_extension(path, tuple(POINT_READERS))](path)
         return Landmarks(str(path), points.labels, points.positions)
     name = f"The {role} landmark array"
-    try:
-        positions = np.asarray(source, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be (N, 3) numbers, which this {type(source).__name__} is not.") from error
-    if positions.ndim != 2 or positions.shape[1] != 3:
-        raise InputError(f"{name} must have the shape (N, 3), not {positions.shape}.")
-    if not np.isfinite(positions).all():
-        raise InputError(f"{name} has NaN or infinite coordinates.")
+    check_finite(name, positions := point_array(name, source))
     return Landmarks(name, [""] * len(positions), to_lps(positions, space))
 
 

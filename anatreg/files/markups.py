@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from anatreg.errors import InputError
+from anatreg.files.arrays import check_finite
 from anatreg.files.reading import read_text
 from anatreg.space import to_lps
 
@@ -75,6 +76,5 @@ def _markup(path: Path, entry: dict[str, Any]) -> Markup:
     for index, point in enumerate(points):
         if "position" in point and point.get("positionStatus", "defined") == "defined":
             positions[index] = np.reshape(point["position"], 3)
-            if not np.isfinite(positions[index]).all():
-                raise InputError(f"{path} has NaN or infinite coordinates.")
+            check_finite(str(path), positions[index])
     return Markup(entry["type"], space, [str(point.get("label") or "") for point in points], to_lps(positions, space))

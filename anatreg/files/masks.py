@@ -4,6 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
+from anatreg.files.images import as_volume
 from anatreg.files.limits import FEWEST_POINTS, check_voxel_count
 from anatreg.files.segments import Segment, SegmentChoice, choose_segments, declared_segments
 
@@ -12,10 +13,7 @@ FEWEST_GREY_VALUES = 16
 
 def mask_of(name: str, image: sitk.Image, choice: SegmentChoice) -> sitk.Image:
     """The chosen segments as 0 and 1, with one voxel of background around them wherever the scan has one."""
-    if image.GetDimension() > 3 and set(image.GetSize()[3:]) == {1}:
-        image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
-    if image.GetDimension() != 3:
-        raise InputError(f"{name} is a {image.GetDimension()}D image, not a 3D mask.")
+    image = as_volume(name, image)
     check_voxel_count(name, image.GetSize())
     if not np.isfinite([*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()]).all():
         raise InputError(f"{name} has NaN or infinity in its origin, spacing or direction.")

@@ -15,6 +15,7 @@ from vtkmodules.vtkIOPLY import vtkPLYReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from anatreg.errors import InputError
+from anatreg.files.arrays import check_finite
 from anatreg.files.limits import FEWEST_POINTS, check_point_count
 from anatreg.files.model_checks import check_model_file
 from anatreg.files.quiet import quiet_libraries
@@ -35,6 +36,8 @@ def read_model(path: Path, extension: str) -> tuple[vtkPolyData, str]:
     check_model_file(path, extension)
     reader = MODEL_READERS[extension]()
     reader.SetFileName(str(path))
+    if extension == ".vtk":
+        reader.ReadAllScalarsOn()  # or it keeps only the first array
     with quiet_libraries() as messages:
         reader.Update()
         model = reader.GetOutput()  # tries to read again if that failed
@@ -80,8 +83,7 @@ def model_in_lps(name: str, model: vtkPolyData, space: str) -> vtkPolyData:
 
 
 def _check_positions(name: str, positions: np.ndarray, fewest: int) -> None:
-    if not np.isfinite(positions).all():
-        raise InputError(f"{name} has NaN or infinite coordinates.")
+    check_finite(name, positions)
     others = positions
     for count in range(fewest):
         if not len(others):

@@ -52,7 +52,7 @@ def choose_segments(name: str, segments: list[Segment], choice: SegmentChoice) -
 
 def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
     text = str(wanted)
-    by_label = [segment for segment in segments if f"{segment.label:.10g}" == text.strip()]
+    by_label = [segment for segment in segments if f"{segment.label:.10g}" == text.strip().removesuffix(".0")]
     by_name = [segment for segment in segments if segment.name == text]
     by_loose_name = [segment for segment in segments if segment.name and loose_name(segment.name) == loose_name(text)]
     by_identifier = [segment for segment in segments if segment.identifier and segment.identifier == text]

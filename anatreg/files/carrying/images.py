@@ -8,23 +8,18 @@ import SimpleITK as sitk
 from anatreg.errors import InputError
 from anatreg.files.carrying.crossing import Crossing
 from anatreg.files.carrying.resampling import Grid, grid_around, resample
-from anatreg.files.images import IMAGE_READERS, read_image
+from anatreg.files.images import IMAGE_READERS, as_volume, read_image
 from anatreg.files.limits import check_voxel_count
 from anatreg.files.masks import segments_in
 from anatreg.files.quiet import quiet_libraries
-from anatreg.files.reading import readable_extension
+from anatreg.files.reading import known_extension, readable_extension
 from anatreg.files.segments import declared_segments
 from anatreg.files.whole import read_back
 from anatreg.progress import Progress
 
 
 def read_volume(path: Path) -> sitk.Image:
-    image = read_image(path, readable_extension(path, tuple(IMAGE_READERS)))
-    if image.GetDimension() > 3 and set(image.GetSize()[3:]) == {1}:
-        image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
-    if image.GetDimension() != 3:
-        raise InputError(f"{path} is a {image.GetDimension()}D image, not a 3D one.")
-    return image
+    return as_volume(str(path), read_image(path, readable_extension(path, tuple(IMAGE_READERS))))
 
 
 def carry_image(
@@ -48,7 +43,7 @@ def carry_image(
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
-    extension = next(known for known in IMAGE_READERS if path.name.lower().endswith(known))
+    extension = known_extension(path, IMAGE_READERS) or path.suffix
     lower_case = path.with_name(path.name[: -len(extension)] + extension)  # ITK knows no other spelling
     with read_back():
         with quiet_libraries():

@@ -13,6 +13,7 @@ from vtkmodules.vtkIOPLY import vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from anatreg.errors import InputError
+from anatreg.files.arrays import check_finite
 from anatreg.files.carrying.crossing import Crossing
 from anatreg.files.models import MODEL_READERS, read_model
 from anatreg.files.quiet import quiet_libraries
@@ -40,8 +41,7 @@ def carry_model(source: Path, target: Path, crossing: Crossing) -> str:
     if (extension == ".stl" and not has_faces) or (extension in (".stl", ".ply") and model.GetNumberOfLines()):
         raise InputError(f"{source} has lines or bare points, which {target.name} cannot hold: write .vtp instead.")
     starts = to_lps(stored, space)
-    if not np.isfinite(starts).all():
-        raise InputError(f"{source} has NaN or infinite coordinates.")
+    check_finite(str(source), starts)
     ends = crossing.forth(starts)
     precision = np.promote_types(stored.dtype, np.float32)
     model.GetPoints().SetData(numpy_to_vtk(to_lps(ends, space).astype(precision), deep=True))
@@ -77,12 +77,14 @@ def write_model(model: vtkPolyData, path: Path, space: str) -> None:
         field.InsertNextValue(space)
         model.GetFieldData().AddArray(field)
     writer.SetInputData(model)
-    writer.SetFileName(str(path))
+    lower_case = path.with_suffix(extension)  # the PLY writer adds its extension to any other spelling
+    writer.SetFileName(str(lower_case))
     with read_back():
         with quiet_libraries():
             writer.Write()
         if writer.GetErrorCode():
             raise RuntimeError("VTK could not write the file.")
         if extension == ".obj":  # its writer takes no comment; and if that ran out of room, so will this
-            path.write_bytes(f"# {note}\n".encode() + path.read_bytes())
-        read_model(path, extension)
+            lower_case.write_bytes(f"# {note}\n".encode() + lower_case.read_bytes())
+        read_model(lower_case, extension)
+    lower_case.replace(path)
