@@ -14,7 +14,7 @@ from small_anatomy import listing, write_trees
 
 from anatreg.cli import main
 from anatreg.cohort.pairs import Pair, read_pairs
-from anatreg.cohort.workers import run_in_workers
+from anatreg.cohort.workers import JOBS_PER_WORKER, run_in_workers
 
 LIST = """\ufeffStudy 7;;;
 
@@ -96,6 +96,12 @@ def test_a_crash_or_an_exception_costs_one_job(workers):
     assert [outcomes[index].value for index in range(4)] == [1, None, None, 0.25]
     assert "crashed (status 9)" in outcomes[1].error
     assert "ZeroDivisionError" in outcomes[2].error
+
+
+def test_a_worker_is_reused_and_then_replaced():
+    processes = [outcome.value for _, outcome in run_in_workers(call, [os.getpid] * (JOBS_PER_WORKER + 1), 1)]
+    assert len(set(processes[:-1])) == 1
+    assert processes[-1] != processes[0]
 
 
 def test_awkward_names_get_plain_folders_of_their_own():

@@ -12,6 +12,8 @@ from typing import Any
 
 from anatreg.errors import AnatregError
 
+JOBS_PER_WORKER = 20  # the memory of a process creeps up over hundreds of registrations, and a new one costs seconds
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -26,8 +28,10 @@ class _Worker:
         self.process = context.Process(target=_serve, args=(far_end, work, threads), daemon=True)
         self.process.start()
         far_end.close()
+        self.jobs = 0
 
     def start(self, job: object) -> None:
+        self.jobs += 1
         with suppress(OSError):  # if it has died, `outcome` will say so
             self.pipe.send(job)
 
@@ -59,9 +63,12 @@ def run_in_workers(
             ready = wait([worker.pipe for worker in busy])
             for worker in [worker for worker in busy if worker.pipe in ready]:
                 outcome = worker.outcome()
-                if worker.process.is_alive():
+                yield busy[worker], outcome
+                if worker.process.is_alive() and worker.jobs < JOBS_PER_WORKER:
                     idle.append(worker)
-                yield busy.pop(worker), outcome
+                else:
+                    worker.stop()
+                del busy[worker]
     finally:
         for worker in {*busy, *idle}:
             worker.stop()
