@@ -24,7 +24,7 @@ SHAPES = [("wedge", generated_shape(np.random.default_rng(0), "wedge"))]
 @pytest.fixture(autouse=True)
 def few_points(monkeypatch):
     for name, recipe in RECIPES.items():
-        monkeypatch.setitem(RECIPES, name, replace(recipe, points=(64, 64)))
+        monkeypatch.setitem(RECIPES, name, replace(recipe, points=(64, 64), batch=(6, 6)))
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def run(*words):
     return command.run(parser.parse_args([*map(str, words), "--device", "cpu", "--full-precision"]), silent)
 
 
-@pytest.mark.parametrize(("architecture", "steps", "figure"), [("paper", 150, "chamfer"), ("matching", 25, "error")])
+@pytest.mark.parametrize(("architecture", "steps", "figure"), [("paper", 80, "chamfer"), ("matching", 25, "error")])
 def test_training_improves_on_pairs_that_it_has_not_seen(tmp_path, architecture, steps, figure):
     def final(steps):
         plan = TrainingPlan(architecture, steps, (0.4,), mixed_precision=False)

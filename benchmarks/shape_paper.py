@@ -44,8 +44,7 @@ def icp(moving: np.ndarray, fixed: np.ndarray, rounds: int = 50) -> np.ndarray:
     return moved
 
 
-def methods_for(template: OrientedPoints, folder: Path, steps: int) -> dict[str, Method]:
-    plan = TrainingPlan("paper", steps, RECIPES["paper"].levels)
+def methods_for(template: OrientedPoints, folder: Path, plan: TrainingPlan) -> dict[str, Method]:
     resume = (folder / CHECKPOINT).exists()
     network = train([(folder.name, template)], plan, folder, device=torch.device("cpu"), resume=resume).network
     assert isinstance(network, PaperNetwork)
@@ -90,7 +89,7 @@ def report(organ: str, surface: Surface, options: argparse.Namespace) -> None:
     samples = sample_surface(surface, POINTS)
     frame = UnitFrame.of(samples)
     template, dense = frame.enter(samples), frame.enter(sample_surface(surface, DENSE_POINTS))
-    known = methods_for(template, options.cache / organ, options.steps)
+    known = methods_for(template, options.cache / organ, TrainingPlan("paper", options.steps, tuple(options.train_at)))
     methods = [known[name] for name in options.methods]
     for independent, sides in ((False, "same points"), (True, "sampled apart")):
         print_header(f"{organ}, {sides}: Chamfer / to surface / true error", *options.methods)
@@ -108,6 +107,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="holds test/abdomen and test/heart_ed_es")
     parser.add_argument("--cache", type=Path, required=True, help="where the trained networks are kept")
     parser.add_argument("--steps", type=int, default=RECIPES["paper"].steps)
+    parser.add_argument("--train-at", nargs="+", type=float, default=[0.4], help="levels; the paper compares at 0.4")
     parser.add_argument("--pairs", type=int, default=20, help="test warps at each level")
     parser.add_argument("--organs", nargs="+", choices=["liver", "heart"], default=["liver", "heart"])
     parser.add_argument("--levels", nargs="+", type=float, default=LEVELS)

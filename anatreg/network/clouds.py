@@ -13,7 +13,7 @@ CANDIDATES = 4  # random points to choose from, for each evenly spread one
 
 @dataclass(frozen=True)
 class Clouds:
-    """B surfaces of N samples each. The matching network needs them in farthest-point order."""
+    """B surfaces of N samples each. Any leading part of the N is itself evenly spread."""
 
     positions: Tensor  # (B, N, 3)
     normals: Tensor  # (B, N, 3)

@@ -33,7 +33,10 @@ PairMaker = Callable[[Sequence[OrientedPoints], np.ndarray, int, np.random.Gener
 
 def spline_pairs(shapes: Sequence[OrientedPoints], levels: np.ndarray, count: int, rng: np.random.Generator) -> Pairs:
     """The paper's pairs: points of each shape, and those same points moved by a thin-plate spline."""
-    positions, normals = _draw(shapes, count, rng)
+    # A maximum over random points would be as noisy as the warp is large. The farthest points hold the extremes.
+    distinct = {id(shape): shape for shape in shapes}
+    spread = {key: farthest_points(_tensor(shape.positions[None]), count)[0].numpy() for key, shape in distinct.items()}
+    positions, normals = _gather(shapes, [spread[id(shape)] for shape in shapes])
     warp = Splines.random(levels, rng).displace
     targets, signed = warp(positions), _signed(shapes)
     return Pairs(
@@ -107,7 +110,10 @@ def _random_warp(levels: np.ndarray, rng: np.random.Generator) -> Callable[[Tens
 
 def _draw(shapes: Sequence[OrientedPoints], count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """(B, count, 3) positions and normals. A shape with fewer points repeats them."""
-    rows = [np.resize(rng.permutation(len(shape)), count) for shape in shapes]
+    return _gather(shapes, [np.resize(rng.permutation(len(shape)), count) for shape in shapes])
+
+
+def _gather(shapes: Sequence[OrientedPoints], rows: list[np.ndarray]) -> tuple[Tensor, Tensor]:
     return (
         _tensor(np.stack([shape.positions[row] for shape, row in zip(shapes, rows, strict=True)])),
         _tensor(np.stack([shape.directions[row] for shape, row in zip(shapes, rows, strict=True)])),

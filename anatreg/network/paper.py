@@ -28,9 +28,12 @@ class PaperNetwork(ShapeNetwork):
         # The first decoder layer is split by its inputs, as the descriptors' part is the same for every point.
         self.from_position = nn.Linear(3, DECODER[0], bias=False)
         self.from_descriptors = nn.Linear(2 * ENCODER[-1], DECODER[0], bias=False)
-        self.decoder = nn.Sequential(
-            nn.BatchNorm1d(DECODER[0]), nn.ReLU(inplace=True), _layer(*DECODER[:2]), nn.Linear(*DECODER[1:])
-        )
+        output = nn.Linear(*DECODER[1:])
+        self.decoder = nn.Sequential(nn.BatchNorm1d(DECODER[0]), nn.ReLU(inplace=True), _layer(*DECODER[:2]), output)
+        # Start from nearly no displacement, with three coordinates not drowned by a thousand descriptor values.
+        nn.init.normal_(self.from_position.weight, std=1.3)
+        nn.init.normal_(output.weight, std=0.0025)
+        nn.init.zeros_(output.bias)
 
     def forward(self, moving: Clouds, fixed: Clouds) -> Tensor:
         return self.displace(moving.positions, self.describe(moving.positions, fixed.positions))[None]

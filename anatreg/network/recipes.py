@@ -13,24 +13,42 @@ from anatreg.points import OrientedPoints
 PAIRS_PER_GENERATED_SHAPE = 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     make_pairs: PairMaker
     steps: int
-    batch: int
     learning_rate: float
     levels: tuple[float, ...]
     points: tuple[int, int]  # a side, at the start and at the end
+    batch: tuple[int, int]  # pairs, at the start and at the least
+    lateness: int  # the points grow with this power of the share done
 
-    def points_at(self, done: float) -> int:
-        """Few points make quick steps, so their number grows only late in the run."""
+    def sizes_at(self, done: float) -> tuple[int, int]:
+        """The pairs in a batch and the points a side. Many sparse pairs teach more per second than a few dense ones."""
         first, last = self.points
-        return 16 * round((first + (last - first) * done**4) / 16)
+        points = 16 * round((first + (last - first) * done**self.lateness) / 16)
+        return max(self.batch[0] * first // points, self.batch[1]), points
 
 
 RECIPES = {
-    "paper": Recipe(spline_pairs, 6000, 10, 1e-3, (0.1, 0.4, 0.8, 1.2), (128, 1024)),
-    "matching": Recipe(realistic_pairs, 5000, 6, 3e-3, (0.1, 0.2, 0.3, 0.4, 0.4, 0.6, 0.8, 1.2), (128, 384)),
+    "paper": Recipe(
+        make_pairs=spline_pairs,
+        steps=11_000,
+        learning_rate=1e-3,
+        levels=(0.1, 0.4, 0.8, 1.2),
+        points=(64, 1024),
+        batch=(32, 10),
+        lateness=8,
+    ),
+    "matching": Recipe(
+        make_pairs=realistic_pairs,
+        steps=5000,
+        learning_rate=3e-3,
+        levels=(0.1, 0.2, 0.3, 0.4, 0.4, 0.6, 0.8, 1.2),
+        points=(128, 384),
+        batch=(6, 6),
+        lateness=4,
+    ),
 }
 
 

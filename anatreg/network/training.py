@@ -61,7 +61,7 @@ def train(
     for step in range(curve[-1]["step"] + 1 if curve else 1, plan.steps + 1):
         done = (step - 1) / plan.steps
         progress(f"Training, validation error {curve[-1]['error']:.4f}" if curve else "Training", done)
-        pairs = stream.batch(recipe.batch, recipe.points_at(done), (plan.seed, step)).to(device)
+        pairs = stream.batch(*recipe.sizes_at(done), (plan.seed, step)).to(device)
         warmth = min(1, step / (WARM_UP * plan.steps))
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * warmth * (1 + math.cos(math.pi * done)) / 2
         losses.append(_descend(network, optimiser, pairs, plan.mixed_precision))
