@@ -42,7 +42,7 @@ def align(
 
     # Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
     # do no harm. So where the moving side is only a part of the fixed one, it gives the centres.
-    fixed_unseen, moving_unseen = unseen_shares(moved(fixed, pose), moving, Spread.of(fixed).radius)
+    fixed_unseen, moving_unseen = unseen_shares(placed := moved(fixed, pose), moving, Spread.of(placed).radius)
     backward = fixed_unseen > moving_unseen + CLEARLY_MORE
     if backward:
         engine = Engine(moving, fixed, np.linalg.inv(pose), settings, device, _swapped(guides), _swapped(guess))

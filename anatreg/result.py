@@ -15,6 +15,7 @@ from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import Options
 from anatreg.points import PointPairs
 from anatreg.quality.measures import Quality, measure
+from anatreg.quality.uncertainty import BOUND_90
 from anatreg.space import to_lps
 from anatreg.transform.warp import Warp
 
@@ -39,6 +40,14 @@ class Result:
     def to_moving(self, points: ArrayLike) -> np.ndarray:
         """Where points (..., 3) of the fixed anatomy lie in the moving one."""
         return self._leave(self.warp.to_moving(self._enter(points)), points)
+
+    def expected_error(self, points: ArrayLike) -> np.ndarray:
+        """How far off to expect the transform to be at points (..., 3) of the fixed anatomy, such as a carried tumour."""
+        return self.quality.errors.expected(self._enter(points)).reshape(np.shape(points)[:-1])
+
+    def error_bound(self, points: ArrayLike) -> np.ndarray:
+        """The error that nine points in ten stay below."""
+        return BOUND_90 * self.expected_error(points)
 
     @cached_property
     def quality(self) -> Quality:

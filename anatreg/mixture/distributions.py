@@ -10,7 +10,7 @@ import torch
 from scipy import special
 from torch import Tensor
 
-FEWEST_DEGREES, MOST_DEGREES = 2.0, 200.0
+FEWEST_DEGREES, MOST_DEGREES = 2.0, 8.0  # a few neighbours never show the tails, so the estimate drifts high
 HIGHEST_CONCENTRATION = 30.0
 
 

@@ -25,16 +25,17 @@ from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver, Springs
 from anatreg.mixture.spectrum import Spectrum
 from anatreg.points import Orientation, OrientedPoints, PointPairs
-from anatreg.progress import Progress, silent
-from anatreg.transform.warp import Warp, apply_affine
+from anatreg.progress import Progress, part_of, silent
+from anatreg.transform.warp import Warp, affine_from, apply_affine
 
 FADE_MARGIN = 0.8  # in radii: how far outside both inputs the field reaches zero
 CLUSTERS = 150
 SLIDING_SIGMA = 0.8  # in cells
 GUESS_SIGMA = 0.03  # in radii: how closely a first guess is followed
-SAME_FRAME = 0.3  # in radii
+SAME_FRAME = 0.4  # in radii
 REST_STIFFNESS = 5000.0  # of the whole surface, per square radius
 SLACK_PER_UNSEEN = 5.0
+SETTLED = 0.06  # in cells per three iterations
 LANDMARK_WEIGHT = 10.0  # in points
 
 
@@ -51,9 +52,12 @@ class Engine:
         landmarks: PointPairs | None = None,
         guess: PointPairs | None = None,
     ) -> None:
-        """`pose` (4, 4) is rigid, from fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
+        """`pose` (4, 4) is a similarity, from fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
         spread = Spread.of(fixed)
-        self._to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius))
+        scale = np.linalg.norm(pose[:3, 0])
+        if settings.stop_at == "rigid":
+            pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1
+        self._to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius / scale))
         self._to_moving = pose @ self._to_fixed
         self._centres, self._data = moved(fixed, np.linalg.inv(self._to_fixed)), moved(moving, np.linalg.inv(self._to_moving))
         self._settings, self._device = settings, device
@@ -84,20 +88,30 @@ class Engine:
         self._parameters = solver.solve(springs, self._parameters, solver.field.displacements(self._parameters), 12)[0]
 
     def run(self, steps: Sequence[Step], progress: Progress = silent) -> None:
-        done, total = 0.0, sum(step.cost for step in steps)
-        for step in steps:
-            bends = step.bends and self._settings.stop_at == "deformable"
-            level = self._level_for(step, bends)
-            for iteration, sigma in enumerate(step.sigmas.tolist(), start=1):
-                progress("Bending" if bends else "Aligning", done / total)
-                done += step.cost / len(step.sigmas)
-                level.guides = self._guides(sigma)
-                level.iterate(sigma, SLIDING_SIGMA * step.cell)
-                if bends and step.learns_kernel and iteration % self._settings.refresh_every == 0:
-                    self._learn_kernel(level, is_last=iteration == len(step.sigmas))
+        ends = np.cumsum([0, *(step.cost for step in steps)]) / sum(step.cost for step in steps)
+        for index, step in enumerate(steps):
+            level = self._level_for(step, step.bends and self._settings.stop_at == "deformable")
+            self._converge(level, step, part_of(progress, ends[index], ends[index + 1]))
             self._parameters, self.level = level.parameters, level
         if self._settings.stiffness != 1:
-            self._restiffen(level, sigma, SLIDING_SIGMA * step.cell)
+            self._restiffen(level, step.sigmas[-1], SLIDING_SIGMA * step.cell)
+
+    def _converge(self, level: Level, step: Step, progress: Progress) -> None:
+        """Anneals sigma, then goes on while the centres still move: leaving early strands regions one branch off."""
+        bends, period, before = self._waves.bends, self._settings.refresh_every, level.positions
+        for count in range(1, step.most_iterations + 1):
+            progress("Bending" if bends else "Aligning", (count - 1) / step.most_iterations)
+            sigma = float(step.sigmas[min(count, len(step.sigmas)) - 1])
+            level.guides = self._guides(sigma)
+            level.iterate(sigma, SLIDING_SIGMA * step.cell)
+            if count % period:
+                continue
+            is_done = count == step.most_iterations or (count >= len(step.sigmas) and _motion(before, level) < SETTLED * step.cell)
+            if bends and step.learns_kernel:
+                self._learn_kernel(level, is_done)
+            if is_done:
+                return
+            before = level.positions
 
     def warp(self) -> Warp:
         bends = self._waves.coefficients(self._parameters, self._width) if self._settings.stop_at == "deformable" else None
@@ -133,7 +147,7 @@ class Engine:
 
     def _learn_kernel(self, level: Level, is_last: bool) -> None:
         solver = level.solver
-        self._spectrum = self._spectrum.fitted_to(solver.field, level.parameters, level.information())
+        self._spectrum = self._spectrum.fitted_to(solver.field, level.parameters, *level.information())
         if not is_last:
             level.solver = Solver(solver.field, self._spectrum.deviations(self._waves), solver.clusters)
 
@@ -166,3 +180,8 @@ class Engine:
 
     def _columns(self, vectors: np.ndarray) -> Tensor:
         return columns(vectors, self._device)
+
+
+def _motion(before: Tensor, level: Level) -> float:
+    """The root mean square distance that the centres moved, which a small region still sliding into place keeps up."""
+    return float((level.positions - before).square().sum(0).mean().sqrt())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anatreg.points import Orientation, OrientedPoints
-from anatreg.transform.warp import Warp, affine_from, apply_affine
+from anatreg.transform.warp import affine_from, apply_affine
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,8 @@ def moved(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:
     return replace(points, positions=apply_affine(matrix, points.positions), directions=points.directions @ rotation.T)
 
 
-def warped(points: OrientedPoints, warp: Warp, jacobians: np.ndarray) -> OrientedPoints:
-    """Fixed points in moving space, given the warp's `jacobians` at them."""
+def turned(points: OrientedPoints, jacobians: np.ndarray) -> np.ndarray:
+    """The points' directions after a map with these (N, 3, 3) derivatives at them."""
     turns = jacobians if points.orientation is Orientation.TANGENT else np.linalg.inv(jacobians).mT
     directions = np.einsum("nij,nj->ni", turns, points.directions)
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return replace(points, positions=warp.to_moving(points.positions), directions=directions)
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)

@@ -73,8 +73,11 @@ class Level:
             self.solver.precondition_for(springs)
         self.parameters, self.displacements = self.solver.solve(springs, self.parameters, self.displacements, settings.solver_steps)
 
-    def information(self) -> Springs:
-        """What the last matches really say. A spring toward the mean of scattered partners mostly holds still."""
+    def information(self) -> tuple[Springs, Tensor]:
+        """What the last matches really say, and how sharp they are, 0 to 1.
+
+        A spring toward the mean of scattered partners mostly holds still.
+        """
         matches, springs = self.matches, self._springs
         along = (matches.mean_offsets * springs.axes).sum(0).square()
         explained = torch.stack([along, matches.mean_offsets.square().sum(0) - along]) @ matches.pull
@@ -82,8 +85,9 @@ class Level:
         shares = torch.stack([1 - scatter[0], 1 - scatter[1] / 2])
         if self.settings.sliding:
             shares[0 if self.data.orientation is Orientation.TANGENT else 1] *= 1 - self.components.trust
-        shares = shares.clamp_min(0.03).square()
-        return replace(springs, along=springs.along * shares[0], across=springs.across * shares[1]).joined(self.guides)
+        along, across = shares.clamp_min(0.03).square()
+        springs = replace(springs, along=springs.along * along, across=springs.across * across)
+        return springs.joined(self.guides), shares.max()
 
     def _coast(self) -> None:
         """Nesterov's momentum: EM alone creeps when the partners are many."""

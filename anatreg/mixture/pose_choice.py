@@ -7,7 +7,7 @@ import torch
 from scipy.spatial import cKDTree
 
 from anatreg.mixture.engine import Engine
-from anatreg.mixture.frame import Spread, warped
+from anatreg.mixture.frame import Spread, turned
 from anatreg.mixture.pooling import pool_to_count
 from anatreg.mixture.poses import Pose, candidate_poses, fit_of, rigid_fits
 from anatreg.mixture.settings import Settings
@@ -15,14 +15,13 @@ from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
 from anatreg.progress import Progress, silent
 from anatreg.transform.warp import Warp, affine_from, apply_affine
 
-DOUBT_COST = 0.02  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
+DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
 CLEAR_LEAD = 0.08
 MOST_TRIALS = 4
 TRIAL_LEVELS = 4
 TRIAL_POINTS = 2000
 TRIAL_REACH = 0.03  # in radii
 STRAIN_COST = 0.5
-DEBUG=0
 
 def choose_pose(
     fixed: OrientedPoints,
@@ -31,7 +30,7 @@ def choose_pose(
     guides: PointPairs | None = None,
     progress: Progress = silent,
 ) -> np.ndarray:
-    """(4, 4), rigid, from fixed to moving."""
+    """(4, 4), from fixed to moving: rigid, but for one scale where one side is the other grown."""
     if guides and _spans_a_plane(guides.fixed):
         turns, fixed_means, moving_means = rigid_fits(guides.fixed, guides.moving[None], np.ones((1, len(guides.fixed))))
         return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0])
@@ -52,10 +51,9 @@ def _pose_of_smaller(fixed: OrientedPoints, moving: OrientedPoints, device: torc
     tried = []
     for pose in trials:
         engine = Engine(fixed, moving, pose.matrix, Settings(adaptive_kernel=False), device)
-        steps = [replace(step, learns_kernel=False, sigmas=step.sigmas[:9]) for step in engine.plan()[:TRIAL_LEVELS]]
+        steps = [replace(step, learns_kernel=False) for step in engine.plan()[:TRIAL_LEVELS]]
         engine.run(steps, lambda _, done: progress("Finding the pose", (len(tried) + done) / len(trials)))
         tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), fixed, moving)))
-    if DEBUG: DEBUG.append(list(zip(trials,tried)))
     return min(tried, key=_cost).matrix
 
 
@@ -71,15 +69,15 @@ def _spans_a_plane(points: np.ndarray) -> bool:
 def _mismatch_after(warp: Warp, fixed: OrientedPoints, moving: OrientedPoints) -> float:
     """How badly the better-covered side fits, plus a price on distortion, with which anything can be made to fit."""
     jacobians = warp.jacobians(fixed.positions)
-    mapped, reach = warped(fixed, warp, jacobians), TRIAL_REACH * Spread.of(moving).radius
+    mapped = replace(fixed, positions=warp.to_moving(fixed.positions), directions=turned(fixed, jacobians))
+    reach = TRIAL_REACH * Spread.of(moving).radius
     fits = []
     for one, other in ((mapped, moving), (moving, mapped)):
         nearest = cKDTree(other.positions).query(one.positions)[1]
         offsets, cosines = other.positions[nearest] - one.positions, (one.directions * other.directions[nearest]).sum(1)
         along = (offsets * one.directions).sum(1) ** 2
         gaps = (offsets**2).sum(1) - along if fixed.orientation is Orientation.TANGENT else along
-        gaps = gaps + (offsets**2).sum(1)/16
+        gaps = gaps + (offsets**2).sum(1) / 16  # sliding is cheap, but not free
         fits.append(np.average(fit_of(gaps / reach**2, cosines, fixed.orientation), weights=one.weights))
     stretches = np.log(np.linalg.svd(jacobians[:: max(1, len(fixed) // 300)], compute_uv=False))
-    if DEBUG: DEBUG.append((np.round(fits,2),round(np.sqrt(np.mean((stretches - stretches.mean()) ** 2)),2)))
-    return float(1 - max(fits) + STRAIN_COST * np.sqrt(np.mean((stretches - stretches.mean()) ** 2)))
+    return float(1 - max(fits) + STRAIN_COST * np.sqrt(np.mean((stretches - 0.75 * stretches.mean()) ** 2)))

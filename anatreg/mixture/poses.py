@@ -18,14 +18,14 @@ LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
 PLACES_FOR_A_PART = 12
 POSES_REFINED = 24
 REACH = 0.08  # of the radius: how near counts as touching
-WIDEST = 5
-NEAR_AS_GIVEN = 0.33
+NEAR_AS_GIVEN = 0.33  # of the radius
+SLIGHT_TURN = np.radians(30)
 SAME_POSE = 0.25  # of the radius: poses closer than this lead to the same fit
 
 
 @dataclass(frozen=True)
 class Pose:
-    matrix: np.ndarray  # (4, 4), rigid, from the first cloud to the second
+    matrix: np.ndarray  # (4, 4), rigid but for one scale, from the first cloud to the second
     mismatch: float  # 0 to 1
     doubt: int  # 0: near where the inputs lie; 1: shifted; 2: turned as well
 
@@ -53,12 +53,13 @@ def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]
     # A part of a dense tree fits almost anywhere, so ICP may have wandered off from inputs that lay about right.
     unmoved = target.attract(dense, np.eye(3)[None], spread.centre[None], np.ones(1), steps=1)
     rotations, centres, mismatch = map(np.concatenate, zip((rotations, centres, mismatch), unmoved, strict=True))
+    linears = rotations * np.append(scales[kept], 1)[:, None, None]
 
-    matrices = [affine_from(turn, centre - turn @ spread.centre) for turn, centre in zip(rotations, centres, strict=True)]
+    matrices = [affine_from(linear, centre - linear @ spread.centre) for linear, centre in zip(linears, centres, strict=True)]
     placed = np.array([apply_affine(matrix, dense.positions) for matrix in matrices])
     same = np.linalg.norm(placed[:, None] - placed, axis=-1).mean(axis=-1) < SAME_POSE * spread.radius
-    stayed = np.linalg.norm(placed - dense.positions, axis=-1).mean(axis=-1) < NEAR_AS_GIVEN * spread.radius
-    doubts = np.where(stayed, 0, np.where(Rotation.from_matrix(rotations).magnitude() < np.radians(35), 1, 2))
+    shifted = np.linalg.norm(centres - spread.centre, axis=1) > NEAR_AS_GIVEN * spread.radius
+    doubts = np.where(Rotation.from_matrix(rotations).magnitude() > SLIGHT_TURN, 2, shifted)
     chosen: list[int] = []
     for index in np.argsort(mismatch):
         if not same[index, chosen].any():
@@ -112,7 +113,7 @@ class _Target:
         """Robust ICP from each start: where the source's centre goes, its rotation, and how badly it then fits."""
         offsets = source.positions - self._source.centre
         scales, reach = scales[:, None], REACH * self._source.radius * scales[:, None]
-        for widening in np.geomspace(WIDEST, 2, steps):
+        for widening in np.geomspace(5, 2, steps):
             placed = offsets @ (rotations * scales[..., None]).mT + centres[:, None]
             cells = ((placed - self._origin) / self._cell).astype(np.intp).reshape(-1, 3)
             nearest = self._nearest.take(np.ravel_multi_index(cells.T, self._nearest.shape, mode="clip")).reshape(len(placed), -1)

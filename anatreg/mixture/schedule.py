@@ -9,11 +9,14 @@ from anatreg.points import Orientation, OrientedPoints
 
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
-ENOUGH_POINTS = {Orientation.TANGENT: 30_000, Orientation.NORMAL: 3_000, Orientation.UNSIGNED_NORMAL: 3_000}
+ENOUGH_POINTS = {Orientation.TANGENT: 40_000, Orientation.NORMAL: 3_000, Orientation.UNSIGNED_NORMAL: 3_000}
 SHORTEST_WAVE = 0.2
 LEVELS_THAT_LEARN = 3
-ITERATIONS, LAST_ITERATIONS = 9, 12
-NOISE=.15
+ITERATIONS, LAST_ITERATIONS = 6, 12
+MOST_ITERATIONS = 30
+WORK = 200_000
+NOISE = 0.15  # in point spacings
+
 
 @dataclass(frozen=True)
 class Step:
@@ -31,6 +34,11 @@ class Step:
         return max(3 * self.cell, SHORTEST_WAVE)
 
     @property
+    def most_iterations(self) -> int:
+        """Large levels get fewer."""
+        return max(len(self.sigmas), min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
+
+    @property
     def cost(self) -> int:
         return len(self.sigmas) * (len(self.centres) + 2000)
 
@@ -38,11 +46,13 @@ class Step:
 def plan(centres: OrientedPoints, data: OrientedPoints) -> list[Step]:
     """An affine level, then levels down to the inputs' own resolution."""
     spacing = max(spacing_of(centres), spacing_of(data))
-    # Keypoints are placed more exactly than they are spaced; samples of a curve or a surface are not.
-    are_keypoints = centres.orientation is Orientation.TANGENT and centres.edges is None and data.edges is None
-    finest = max(FINEST_CELL, (0.45 if are_keypoints else 1.5) * spacing)
+    if centres.orientation is not Orientation.TANGENT:
+        finest = spacing
+    else:
+        # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
+        finest = (0.45 if centres.edges is None and data.edges is None else 1.5) * spacing
     levels, cell = [], COARSEST_CELL
-    while not levels or (cell >= finest and max(map(len, levels[-1][:2])) < ENOUGH_POINTS[centres.orientation]):
+    while not levels or (cell >= max(finest, FINEST_CELL) and max(map(len, levels[-1][:2])) < ENOUGH_POINTS[centres.orientation]):
         levels.append((pool(centres, cell), pool(data, cell), cell))
         cell *= CELL_RATIO
     searching = np.geomspace(0.6, 0.4, ITERATIONS)

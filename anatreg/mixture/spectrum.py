@@ -16,7 +16,9 @@ from anatreg.mixture.solver import Springs
 OCTAVES = 8
 LONGEST = 2.0  # the wavenumber, in radians per radius of the anatomy, below which the spectrum is flat
 STRAIN = 0.15  # the prior's deviation for each entry of the affine matrix
-MOST_STRAIN = 0.35  # amplitude times wavenumber
+MOST_STRAIN = 0.25  # amplitude times wavenumber
+VAGUE, SHARP = 0.65, 0.85
+FIRST_OVERTONE, OVERTONE = 4, 2.0
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
 
 
@@ -36,7 +38,7 @@ class Spectrum:
         bends = amplitudes * (2 * math.pi**2 / wavenumbers**3).sqrt() if waves.bends else 1e-9 * amplitudes
         return torch.cat([bends.new_tensor([1, STRAIN, STRAIN, STRAIN]), bends])
 
-    def fitted_to(self, field: Field, parameters: Tensor, information: Springs) -> "Spectrum":
+    def fitted_to(self, field: Field, parameters: Tensor, information: Springs, sharpness: Tensor) -> "Spectrum":
         """One update, for `parameters` that were solved under this spectrum."""
         _, octave, fraction = _octaves(field.waves)
         variances = self.deviations(field.waves)[AFFINE_TERMS:].square()
@@ -48,10 +50,17 @@ class Spectrum:
             _determined(field.positions, matrices * power / volume, (volume / max(count, 1)) ** (1 / 3))
             for power, count in zip(powers, counts.tolist(), strict=True)
         ]
-        updated = self.log_amplitudes + ((energies + PRIOR_WAVES) / (torch.stack(determined) + PRIOR_WAVES)).log() / 2
+        # While matches are vague the fit lags behind the true deformation, and would suggest too stiff a kernel.
+        confidence = ((sharpness - VAGUE) / (SHARP - VAGUE)).clamp(0, 1)
+        ratios = (energies + PRIOR_WAVES) / (torch.stack(determined) + PRIOR_WAVES)
+        updated = self.log_amplitudes + confidence * ratios.log() / 2
         # Strain must not grow toward short waves, or they would chase noise.
         slope = math.log(2) * torch.arange(OCTAVES, device=updated.device)
         updated = torch.minimum(updated, math.log(MOST_STRAIN) - slope)
+        # A strong bend has overtones, of about its amplitude times its strain. Without them it would overshoot and fold.
+        for octave in range(FIRST_OVERTONE, OCTAVES):
+            overtone = 2 * updated[octave - 1] + slope[octave - 1] + math.log(OVERTONE)
+            updated[octave] = torch.maximum(updated[octave], overtone)
         updated[1:] = (updated + slope)[1:].cummin(0)[0] - slope[1:]
         return Spectrum(updated.clamp_min(-16))
 

@@ -1,21 +1,22 @@
 """The figures of a registration, before and after. Lengths are in the inputs' unit."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from anatreg.geometry.anatomy import Anatomy
-from anatreg.mixture.frame import Spread
-from anatreg.mixture.pooling import parts_of, spacing_of
+from anatreg.mixture.pooling import parts_of
 from anatreg.points import OrientedPoints, PointPairs, main_points
 from anatreg.quality.distances import Nearest, nearest_on
+from anatreg.quality.evidence import Evidence, gather_evidence, match_tolerance
 from anatreg.quality.overlap import dice, is_closed
+from anatreg.quality.uncertainty import ErrorModel
+from anatreg.quality.verdict import judge
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
 
 MOST_SAMPLES = 20_000  # of a side; more would not change the figures
-MATCH_TOLERANCE = 0.025  # of the anatomy's radius
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,15 @@ class Quality:
     matched_fixed: float
     verdict: str  # "good", "check" or "failed"
     reason: str
+    evidence: Evidence  # what the verdict rests on
+    errors: ErrorModel = field(repr=False)
     moving: Residuals = field(repr=False)
     fixed: Residuals = field(repr=False)
 
     def figures(self) -> dict[str, Any]:
         """All but the values of each sample, ready for JSON."""
         values = {one.name: getattr(self, one.name) for one in fields(self) if one.repr}
-        return values | {"before": vars(self.before).copy(), "after": vars(self.after).copy()}
+        return values | {name: asdict(values[name]) for name in ("before", "after", "evidence")}
 
 
 def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs | None) -> Quality:
@@ -63,23 +66,26 @@ def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs |
     before = [nearest_on(whole[1 - i], sides[i].positions, parts_of(sides[i])) for i in range(2)]
     after = [nearest_on(whole[1 - i], mapped[i], parts_of(sides[i])) for i in range(2)]
 
-    radius = max(Spread.of(side).radius for side in sides)
-    tolerance = max(MATCH_TOLERANCE * radius, *(spacing_of(points) / 2 for points in whole))
+    tolerance = match_tolerance(*whole)
     residuals = [
         Residuals(side.positions, old.to_anatomy, new.to_anatomy, new.to_anatomy < tolerance)
         for side, old, new in zip(sides, before, after, strict=True)
     ]
     matched = [float(np.average(one.matched, weights=side.weights)) for one, side in zip(residuals, sides, strict=True)]
-    least, most = determinant_range(warp)
-    verdict, reason = ("good", "The structures match.") if max(matched) > 0.5 else ("failed", "Little matches.")
+    evidence = gather_evidence(*whole, warp, tolerance)
+    verdict, reason = judge(evidence, is_shape=bool(fixed.surfaces))
     return Quality(
         _closeness(moving, fixed, sides, before, Warp(np.eye(4)), landmarks),
         _closeness(moving, fixed, sides, after, warp, landmarks),
-        (least, most),
-        *matched,
-        verdict,
-        reason,
-        *residuals,
+        determinant_range(warp),
+        matched_moving=matched[0],
+        matched_fixed=matched[1],
+        verdict=verdict,
+        reason=reason,
+        evidence=evidence,
+        moving=residuals[0],
+        fixed=residuals[1],
+        errors=ErrorModel(sides[1], residuals[1].after, residuals[1].matched, warp),
     )
 
 

@@ -1,0 +1,94 @@
+"""Signs of true correspondence. Closeness alone is none: a dense tree is close to almost any other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anatreg.mixture.frame import Spread, turned
+from anatreg.mixture.pooling import cells_of, parts_of, spacing_of
+from anatreg.mixture.poses import fit_of
+from anatreg.points import Orientation, OrientedPoints
+from anatreg.quality.distances import Nearest, nearest_on
+from anatreg.transform.warp import Warp
+
+MATCH_TOLERANCE = 0.025  # in radii
+PROBES = 3000
+CHANCE_SHIFT, REGION, VIEW = 0.15, 0.35, 0.15  # in radii
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All but the first are taken on the side that the other covers best, and are free of units."""
+
+    size_ratio: float  # of the larger side's radius to the smaller's
+    matched: float  # the share that has a counterpart
+    agreement: float  # in place and direction: 0 is what chance gives, 1 is perfect
+    poor_regions: float  # the share, within the other side's view, where agreement is far below the rest
+    radius_correlation: float | None  # between matched vessels
+    strain: float  # root mean square log stretch, beyond a uniform change of size
+    growth: float  # that uniform change, from fixed to moving, as a factor of length
+    turn: float  # in degrees
+
+
+def match_tolerance(moving: OrientedPoints, fixed: OrientedPoints) -> float:
+    radius = min(Spread.of(moving).radius, Spread.of(fixed).radius)
+    return max(MATCH_TOLERANCE * radius, spacing_of(moving) / 2, spacing_of(fixed) / 2)
+
+
+def gather_evidence(moving: OrientedPoints, fixed: OrientedPoints, warp: Warp, tolerance: float) -> Evidence:
+    radii = Spread.of(moving).radius, Spread.of(fixed).radius
+    sides = [_Side(own, other, warp, own is fixed, tolerance) for own, other in ((moving, fixed), (fixed, moving))]
+    best = max(sides, key=lambda side: side.matched)
+    left, stretches, right = np.linalg.svd(best.jacobians[best.in_view] if best.in_view.any() else best.jacobians)
+    logs, mean_turn = np.log(stretches), (left @ right).mean(axis=0)
+    return Evidence(
+        size_ratio=max(radii) / min(radii),
+        matched=best.matched,
+        agreement=best.agreement,
+        poor_regions=best.poor_regions(REGION * max(radii)),
+        radius_correlation=best.radius_correlation,
+        strain=float(logs.std()),
+        growth=float(np.exp(logs.mean())),
+        turn=float(np.degrees(np.arccos(np.clip((np.trace(mean_turn) - 1) / 2, -1, 1)))),
+    )
+
+
+class _Side:
+    """Some points of one side, carried onto the other."""
+
+    def __init__(self, own: OrientedPoints, other: OrientedPoints, warp: Warp, is_fixed: bool, tolerance: float) -> None:
+        rng, radius = np.random.default_rng(0), Spread.of(other).radius
+        chosen = rng.permutation(len(own)) < PROBES
+        self._probes = probes = own.only(chosen)
+        mapped = warp.to_moving(probes.positions) if is_fixed else warp.to_fixed(probes.positions)
+        self.jacobians = warp.jacobians(probes.positions if is_fixed else mapped)
+        directions = turned(probes, self.jacobians if is_fixed else np.linalg.inv(self.jacobians))
+
+        def fit_at(positions: np.ndarray) -> tuple[Nearest, np.ndarray]:
+            nearest = nearest_on(other, positions, parts_of(probes))
+            cosines = np.einsum("ni,ni->n", directions, other.directions[nearest.partners])
+            if other.orientation is Orientation.TANGENT and other.edges is None:
+                cosines = np.ones(len(cosines))  # bare points' directions are too noisy to hold against them
+            return nearest, fit_of((nearest.to_anatomy / (tolerance / 2)) ** 2, cosines, other.orientation)
+
+        shifts = rng.normal(size=mapped.shape)
+        nearest, self._fit = fit_at(mapped)
+        self._chance = fit_at(mapped + shifts * (CHANCE_SHIFT * radius / np.linalg.norm(shifts, axis=1))[:, None])[1]
+        close, self.in_view = nearest.to_anatomy < tolerance, nearest.to_anatomy < VIEW * radius
+        self.matched = float(np.average(close, weights=probes.weights))
+        fit, chance = (np.average(values, weights=probes.weights) for values in (self._fit, self._chance))
+        self.agreement = float((fit - chance) / max(1 - chance, 1e-9))
+        self.radius_correlation = None
+        if own.radii is not None and other.radii is not None and close.sum() > 10:
+            pair = np.stack([own.radii[chosen][close], other.radii[nearest.partners[close]]])
+            if (pair.std(axis=1) > 0.05 * pair.mean(axis=1)).all():
+                self.radius_correlation = float(np.corrcoef(pair)[0, 1])
+
+    def poor_regions(self, size: float) -> float:
+        if not self.in_view.any():
+            return 1.0
+        seen = self._probes.only(self.in_view)
+        regions, gain = cells_of(seen, size), (self._fit - self._chance)[self.in_view]
+        weights = np.bincount(regions, seen.weights)
+        gains = np.bincount(regions, seen.weights * gain) / weights
+        return float(np.average(gains < 0.3 * np.percentile(gains[regions], 75), weights=weights))

@@ -1,0 +1,42 @@
+"""Good, check or failed, with the reason. `benchmarks/verdict.py` measures how often these limits are right."""
+
+from anatreg.quality.evidence import Evidence
+
+FAR_APART_IN_SIZE = 8.0
+# For vessels, and for shapes:
+FAILED_BELOW_AGREEMENT = 0.15, 0.35
+GOOD_FROM_AGREEMENT = 0.25, 0.75
+GOOD_UP_TO_POOR_REGIONS = 0.15, 0.03
+GOOD_UP_TO_STRAIN = 0.2, 0.15
+GOOD_FROM_RADIUS_CORRELATION = 0.3
+GOOD_UP_TO_GROWTH = 1.5
+NOTABLE_TURN = 60.0
+
+
+def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
+    if evidence.size_ratio > FAR_APART_IN_SIZE:
+        return "failed", f"One structure is {evidence.size_ratio:.0f} times the size of the other: check their units."
+    if evidence.agreement < FAILED_BELOW_AGREEMENT[is_shape]:
+        return "failed", (
+            "The structures agree little better than by chance. They may be different anatomy or mirror images, "
+            "or overlap too little."
+        )
+    correlation, growth = evidence.radius_correlation, max(evidence.growth, 1 / evidence.growth)
+    doubts = {
+        f"They agree only loosely: {evidence.matched:.0%} has a counterpart.": (
+            evidence.agreement < GOOD_FROM_AGREEMENT[is_shape]
+        ),
+        f"About {evidence.poor_regions:.0%} of the overlap fits far worse than the rest, and may be misplaced.": (
+            evidence.poor_regions > GOOD_UP_TO_POOR_REGIONS[is_shape]
+        ),
+        f"The fit stretches tissue by about {evidence.strain:.0%}, at which a close fit can still be a wrong one.": (
+            evidence.strain > GOOD_UP_TO_STRAIN[is_shape]
+        ),
+        f"The fit changes the size by a factor of {growth:.1f}.": growth > GOOD_UP_TO_GROWTH,
+        "Wide vessels are matched with narrow ones.": correlation is not None and correlation < GOOD_FROM_RADIUS_CORRELATION,
+    }
+    reasons = [reason for reason, applies in doubts.items() if applies]
+    turn = [f"One had to be turned by {evidence.turn:.0f} degrees."] if evidence.turn > NOTABLE_TURN else []
+    if reasons:
+        return "check", " ".join(reasons + turn)
+    return "good", " ".join([f"The structures agree far beyond chance, and {evidence.matched:.0%} has a counterpart.", *turn])
