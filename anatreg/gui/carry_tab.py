@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 
 from anatreg.gui.logic import RegistrationLogic
 from anatreg.gui.messages import reporting_to, show_banner
-from anatreg.gui.tables import fill_table
+from anatreg.gui.tables import fill_table, fill_ticks, ticked_rows
 from anatreg.scene.carrying import CARRIED_BY, CARRIED_CLASSES, PointError
 from anatreg.scene.nodes import HELPER, Node, nodes_of
 
@@ -31,12 +31,7 @@ class CarryTab:
         offered = [(node.GetID(), node.GetName()) for node in _carriable()]
         if offered != self._offered:
             ticked = self._ticked()
-            self._ui.carryList.blockSignals(True)
-            self._ui.carryList.clear()
-            for identifier, name in offered:
-                item = qt.QListWidgetItem(name, self._ui.carryList)
-                item.setCheckState(qt.Qt.Checked if identifier in ticked else qt.Qt.Unchecked)
-            self._ui.carryList.blockSignals(False)
+            fill_ticks(self._ui.carryList, ((name, key in ticked) for key, name in offered), most_rows=6)
             self._offered = offered
         self._update_button()
         self._errors = [error for node in self._logic.workspace.carried() for error in self._logic.pointErrors(node)]
@@ -44,8 +39,7 @@ class CarryTab:
         fill_table(self._ui.errorTable, [_("Carried point"), _("Expected error"), _("90% within")], rows, most_rows=6)
 
     def _ticked(self) -> list[str]:
-        items = map(self._ui.carryList.item, range(len(self._offered)))
-        return [one[0] for one, item in zip(self._offered, items, strict=True) if item.checkState() == qt.Qt.Checked]
+        return [self._offered[row][0] for row in ticked_rows(self._ui.carryList)]
 
     def _update_button(self) -> None:
         report = self._logic.workspace.report

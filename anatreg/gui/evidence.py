@@ -27,7 +27,7 @@ class Evidence:
         ui.morphSlider.valueChanged.connect(lambda value: self._change(morph=value / 100))
         ui.opacitySlider.valueChanged.connect(lambda value: self._change(opacity=value / 100))
         ui.sideBySideCheck.toggled.connect(lambda checked: self._change(side_by_side=checked))
-        ui.colouringCombo.connect("currentIndexChanged(int)", lambda i: self._change(colouring=list(COLOURINGS)[i]))
+        ui.colouringCombo.connect("currentIndexChanged(int)", lambda i: self._colour_by(list(COLOURINGS)[i]))
         ui.deformationCombo.connect("currentIndexChanged(int)", lambda i: self._change(deformation=DEFORMATIONS[i]))
         ui.showButton.clicked.connect(lambda: self._change())
 
@@ -45,6 +45,10 @@ class Evidence:
         if report != self._shown:
             self._show_figures(report, workspace.histogram)
             self._shown = report
+
+    def _colour_by(self, colouring: str) -> None:
+        """A map's colours match its legend only while it is opaque."""
+        self._change(colouring=colouring, **({} if colouring == "sides" else {"opacity": 1.0}))
 
     def _change(self, **look: Any) -> None:
         if not self._refreshing:

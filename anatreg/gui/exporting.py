@@ -44,7 +44,9 @@ def _pictures(logic: RegistrationLogic) -> dict[str, bytes]:
         layout = {} if look.side_by_side else {"side_by_side": True}  # changing it would reset the user's camera
         try:
             for colouring, caption in captions.items():
-                logic.showResult(colouring=colouring, morph=1.0, **layout)
+                logic.showResult(
+                    colouring=colouring, morph=1.0, opacity=look.opacity if colouring == "sides" else 1.0, **layout
+                )
                 pictures[caption] = _png(picture_of_views())
         finally:
             logic.showResult(**{name: old for name, old in asdict(look).items() if layout or name != "side_by_side"})

@@ -61,11 +61,12 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def publish(self, job: "Job", outcome: "Outcome", *, show: bool = True) -> "SceneResult":
         with slicer.util.RenderBlocker():
-            was_on_show = self.workspace.views.owner == self.kind
+            was_on_show, previous = self.workspace.views.owner == self.kind, self.workspace.transform
             result = self.workspace.publish(job, outcome)
             if show or was_on_show:
                 self.workspace.show()
-                self._frame(self.workspace.overlay.frame)
+                if not was_on_show or result.transformNode is not previous:  # a second try keeps the user's camera
+                    self._frame(self.workspace.overlay.frame)
         self._changed()
         return result
 

@@ -51,7 +51,7 @@ class Panel:
         ui.previewButton.clicked.connect(self._preview_centerlines)
         ui.keepButton.clicked.connect(self._keep_centerlines)
         ui.restoreButton.clicked.connect(lambda: logic.restoreViews())
-        ui.resultTabs.currentChanged.connect(lambda _: self.refresh())
+        ui.resultTabs.currentChanged.connect(self._tab_changed)
         ui.exportTransformButton.clicked.connect(lambda: self._export("transform.h5", _("ITK transform")))
         ui.exportTableButton.clicked.connect(lambda: self._export("figures.csv", _("Table")))
         ui.exportReportButton.clicked.connect(lambda: self._export("report.html", _("Web page")))
@@ -187,6 +187,10 @@ class Panel:
             self.form.load()
         self._scene_changed()
 
+    def _tab_changed(self, index: int) -> None:
+        show_banner(self.ui.resultMessage, "")
+        self.refresh()
+
     def _scene_closing(self, *ignored: object) -> None:
         self._cancel("")
         self._logic.workspace.views.restore_layout()
@@ -194,7 +198,7 @@ class Panel:
     def _layout_changed(self, layout: int) -> None:
         """Picking another layout from the toolbar is as good as the button that restores the user's views."""
         if layout not in LAYOUTS and not slicer.mrmlScene.IsBatchProcessing():
-            self._logic.workspace.views.release_all()
+            self._logic.workspace.clear_views()
         self._scene_changed()
 
     def _node_removed(self, *ignored: object) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-import qt
 import slicer
 
 from anatreg.files.segments import Segment
+from anatreg.gui.tables import fill_ticks, ticked_rows
 from anatreg.scene.nodes import Node
 from anatreg.scene.selection import INPUT_CLASSES, segments_of
 
@@ -42,7 +42,7 @@ class SidePicker:
 
     @property
     def ticked(self) -> list[Segment]:
-        return [one for row, one in enumerate(self._segments) if self._list.item(row).checkState() == qt.Qt.Checked]
+        return [self._segments[row] for row in ticked_rows(self._list)]
 
     @property
     def identifiers(self) -> list[str]:
@@ -74,13 +74,8 @@ class SidePicker:
             self._on_change()
 
     def _fill(self, segments: list[Segment], ticked: Collection[str]) -> None:
-        self._list.blockSignals(True)
-        self._list.clear()
-        for segment in segments:
-            item = qt.QListWidgetItem(segment.name, self._list)
-            item.setCheckState(qt.Qt.Checked if segment.identifier in ticked or len(segments) == 1 else qt.Qt.Unchecked)
-        self._list.blockSignals(False)
+        fill_ticks(
+            self._list, ((one.name, one.identifier in ticked or len(segments) == 1) for one in segments), MOST_ROWS
+        )
         self._segments = segments
         self._list.visible = len(segments) > 1
-        rows = len(segments) if len(segments) <= MOST_ROWS else MOST_ROWS + 0.5  # half a row hints at more
-        self._list.setFixedHeight(max(0, int(rows * self._list.sizeHintForRow(0))) + 2 * self._list.frameWidth + 2)

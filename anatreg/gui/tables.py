@@ -1,6 +1,6 @@
-"""The panel's read-only tables."""
+"""The panel's tables and lists."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import qt
@@ -25,3 +25,18 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
     table.verticalHeader().setDefaultSectionSize(row_height)
     table.setFixedHeight(columns.sizeHint.height() + min(len(rows), most_rows) * row_height + 2 * table.frameWidth)
     table.visible = bool(rows)
+
+
+def fill_ticks(widget: Any, rows: Iterable[tuple[str, bool]], most_rows: int) -> None:
+    """A list of names with tick boxes, as tall as its rows. It sends no signal."""
+    widget.blockSignals(True)
+    widget.clear()
+    for name, is_ticked in rows:
+        qt.QListWidgetItem(name, widget).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
+    widget.blockSignals(False)
+    shown = min(widget.count, most_rows + 0.5)  # half a row hints at more
+    widget.setFixedHeight(int(shown * widget.sizeHintForRow(0)) + 2 * widget.frameWidth + 2)
+
+
+def ticked_rows(widget: Any) -> list[int]:
+    return [row for row in range(widget.count) if widget.item(row).checkState() == qt.Qt.Checked]

@@ -6,18 +6,19 @@ from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkPolyDataNormals
 
+from anatreg.scene.filters import filtered
+
 DISPLACEMENT = "Displacement"
 ALIGNED_NORMALS = "AlignedNormals"
 DISTANCE_BEFORE = "DistanceBefore"
 DISTANCE_AFTER = "DistanceAfter"
 MATCHED = "Matched"
 EXPECTED_ERROR = "ExpectedError"
-COLOUR = "Colour"  # RGBA: Slicer's model writer would take three components for a vector, and flip it to LPS
-BAND = "Band"
+BAND = "Band"  # the entry of the colour table on show
 
 
-def put(mesh: vtkPolyData, name: str, values: np.ndarray, dtype: type = np.float32) -> None:
-    array = numpy_to_vtk(np.ascontiguousarray(values, dtype), deep=True)
+def put(mesh: vtkPolyData, name: str, values: np.ndarray) -> None:
+    array = numpy_to_vtk(np.ascontiguousarray(values, np.float32), deep=True)
     array.SetName(name)
     mesh.GetPointData().AddArray(array)
 
@@ -43,6 +44,11 @@ def set_normals(mesh: vtkPolyData, normals: np.ndarray) -> None:
 def add_normals(mesh: vtkPolyData) -> bool:
     """False for lines and dots, which have none."""
     if mesh.GetNumberOfPolys():
-        shaded = vtkPolyDataNormals(splitting=False, consistency=False)(mesh)
+        shaded = filtered(mesh, vtkPolyDataNormals(splitting=False, consistency=False))
         set_normals(mesh, vtk_to_numpy(shaded.GetPointData().GetNormals()))
     return bool(mesh.GetNumberOfPolys())
+
+
+def size_of(mesh: vtkPolyData) -> float:
+    """The longest side of its box."""
+    return float(np.ptp(np.reshape(mesh.GetBounds(), (3, 2)), axis=1).max())

@@ -49,6 +49,8 @@ def carried_copy(node: Node, transform: Node, suffix: str, *, live: bool) -> Nod
     for display, original in zip(displays_of(copy)[:1], displays_of(node), strict=False):
         display.CopyContent(original)
         release(display)
+        display.SetVisibility(True)
+        display.SetVisibility2D(True)
     copy.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     copy.HardenTransform()  # the result maps world to world
     copy.SetAndObserveTransformNodeID(transform.GetID())

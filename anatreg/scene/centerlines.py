@@ -10,6 +10,7 @@ from anatreg.geometry.polylines import RADIUS_ARRAYS, polyline_model
 from anatreg.geometry.structure import Structure
 from anatreg.progress import Progress, silent
 from anatreg.scene.arrays import points_of
+from anatreg.scene.filters import filtered
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node, Scene, modifying, nodes_of, remove
 from anatreg.scene.store import Store
@@ -25,8 +26,8 @@ def centerline_mesh(structure: Structure, progress: Progress = silent) -> vtkPol
     """Polylines in RAS, with radii where they are known. It touches no node."""
     points = extract_centerlines(structure, progress)
     if points.edges is None:
-        return vtkVertexGlyphFilter()(polyline_model(flip_points(points.positions), points.positions[:0]))
-    return vtkStripper()(polyline_model(flip_points(points.positions), points.edges, points.radii))
+        return filtered(polyline_model(flip_points(points.positions), points.positions[:0]), vtkVertexGlyphFilter())
+    return filtered(polyline_model(flip_points(points.positions), points.edges, points.radii), vtkStripper())
 
 
 def keep_centerlines(source: Node, mesh: vtkPolyData) -> Node:

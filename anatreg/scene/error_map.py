@@ -13,7 +13,7 @@ from anatreg.scene.store import Store
 if TYPE_CHECKING:
     from anatreg.result import Result
 
-VOXELS = 40_000
+VOXELS = 30_000
 MARGIN = 0.25  # of the anatomy's largest side, all round
 VOLUMES = {"ExpectedError": "expected error (mm)", "ErrorBound": "90% error bound (mm)"}
 
@@ -57,6 +57,13 @@ class ErrorMap:
             volume.SetSpacing([self.spacing] * 3)
             volume.SetAndObserveImageData(image)
             volume.CreateDefaultDisplayNodes()
+
+    @property
+    def top(self) -> float:
+        """Where a colour scale may end: the median over the anatomy's box, about half of which lies outside it."""
+        margin = round(max(self.expected.shape) * MARGIN / (1 + 2 * MARGIN))
+        inner = tuple(slice(min(margin, side // 2), max(side - margin, side // 2 + 1)) for side in self.expected.shape)
+        return float(np.median(self.expected[inner]))
 
     def expected_error(self, points: np.ndarray) -> np.ndarray:
         return self._sample(self.expected, points)

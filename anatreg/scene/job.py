@@ -12,13 +12,15 @@ from anatreg.progress import Progress, part_of, silent
 from anatreg.scene import arrays
 from anatreg.scene.error_map import ErrorMap
 from anatreg.scene.meshes import overlay_meshes
+from anatreg.scene.scales import round_steps
 from anatreg.scene.selection import Selection
 
 if TYPE_CHECKING:
     from anatreg.quality.measures import Quality
     from anatreg.result import Result
 
-HISTOGRAM_BINS = 24
+HISTOGRAM_EDGES = 8
+FINEST_BIN = 0.0003  # of the anatomy's size
 Side = Structure | dict[str, Structure]
 
 
@@ -57,7 +59,7 @@ class Job:
         error_map = ErrorMap.around(np.vstack([aligned, arrays.points_of(fixed)]), result)
         arrays.put(moving, arrays.EXPECTED_ERROR, error_map.expected_error(aligned))
         progress("Done", 1.0)
-        return Outcome(result, report, _histogram(result.quality), moving, fixed, error_map)
+        return Outcome(result, report, _histogram(result.quality, arrays.size_of(fixed)), moving, fixed, error_map)
 
 
 def _without_end(progress: Progress) -> Progress:
@@ -66,10 +68,13 @@ def _without_end(progress: Progress) -> Progress:
     return lambda stage, done: part(stage, done) if done < 1 else None
 
 
-def _histogram(quality: "Quality") -> dict[str, Any]:
-    """The share of both sides' samples at each distance. The last bin takes all that lie further."""
-    before = np.concatenate([quality.moving.before, quality.fixed.before])
-    after = np.concatenate([quality.moving.after, quality.fixed.after])
-    top = float(max(np.percentile(before, 95), np.percentile(after, 95))) or 1.0
-    shares = [np.histogram(one.clip(max=top), HISTOGRAM_BINS, (0, top))[0] / len(one) for one in (before, after)]
-    return {"top": top, "before": shares[0].tolist(), "after": shares[1].tolist()}
+def _histogram(quality: "Quality", size: float) -> dict[str, Any]:
+    """The share of both sides' samples below each edge and above the one before, and last the share above all."""
+    edges = round_steps(FINEST_BIN * size, HISTOGRAM_EDGES)
+    histogram = {"edges": edges}
+    for when in ("before", "after"):
+        distances = np.concatenate([getattr(side, when) for side in (quality.moving, quality.fixed)])
+        histogram[when] = (
+            np.bincount(np.digitize(distances, edges), minlength=len(edges) + 1) / len(distances)
+        ).tolist()
+    return histogram

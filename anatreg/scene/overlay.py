@@ -1,24 +1,36 @@
 """The before-and-after overlay: three models of its own, so that no control can move or recolour the user's data."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
 
-from anatreg import colours
 from anatreg.errors import InputError
 from anatreg.scene import arrays
-from anatreg.scene.deformation import DEFORMATIONS, show_deformation
+from anatreg.scene.deformation import DEFORMATIONS, hide_deformation, show_deformation
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node, modifying
-from anatreg.scene.scales import BAND_COLOURS, UNMATCHED_BAND, band_table, band_width, bands_of, set_legend
+from anatreg.scene.scales import (
+    EDGE_COUNT,
+    UNMATCHED_BAND,
+    Scale,
+    band_table,
+    bands_of,
+    even_edges,
+    round_steps,
+    set_legend,
+    side_bands,
+    side_table,
+)
 from anatreg.scene.store import Store
 from anatreg.scene.views import Views, show_only_in
 
 MODELS = {"Fixed": BEFORE + AFTER, "Before": BEFORE, "After": AFTER}  # and the views that each is in
 NAMES = {"Fixed": "fixed", "Before": "moving, before", "After": "moving, after"}
 COLOURINGS = {"sides": None, "distance": "Distance (mm)", "error": "Expected error (mm)"}  # and their legends
+FINEST_BAND = 0.0015  # of the anatomy's size; finer bands would show only the noise of sampling
 
 
 @dataclass(frozen=True)
@@ -57,7 +69,13 @@ class Overlay:
         for role, mesh in {"Fixed": fixed, "Before": moving, "After": morphing}.items():
             model = self._store.helper(role, "vtkMRMLModelNode", f"{self._title} {NAMES[role]}")
             model.CreateDefaultDisplayNodes()
-            model.GetDisplayNode().SetVisibility(False)
+            with modifying(model.GetDisplayNode()) as display:
+                display.SetVisibility(False)
+                display.SetVisibility2D(True)
+                display.SetColor(1, 1, 1)
+                display.SetAmbient(0.2)
+                display.SetPointSize(2)
+                display.SetLineWidth(2)
             model.SetAndObservePolyData(mesh)
             model.SetSelectable(False)
         self._store.update(look=asdict(replace(self.look, morph=1.0)))
@@ -69,17 +87,18 @@ class Overlay:
         self._store.update(look=asdict(look))
         if look.morph != old.morph:
             self._morph(look.morph)
-        if changes.keys() == {"morph"} and (look.morph < 0.5) == (old.morph < 0.5):
-            return  # the slider is being dragged
-        self._colour(look)
-        show_deformation(self._store.node("Transform"), self.models["Fixed"], look.deformation)
+        if changes.keys() != {"morph"}:
+            self._colour(look, MODELS)
+            show_deformation(self._store, self.models["Before"].GetPolyData(), look.deformation)
+        elif (look.morph < 0.5) != (old.morph < 0.5):  # the colours change once, halfway
+            self._colour(look, ["After"])
 
     def hide(self) -> None:
         for model in self.models.values():
             model.GetDisplayNode().SetVisibility(False)
             set_legend(model, None)
-        show_deformation(self._store.node("Transform"), None, "none")
-        self._show_error_volume(None, 0.0)
+        hide_deformation(self._store)
+        self._show_error_volume(None)
 
     def frame(self) -> None:
         fixed, moving = (self.models[role].GetPolyData() for role in ("Fixed", "Before"))
@@ -89,75 +108,65 @@ class Overlay:
 
     def _morph(self, share: float) -> None:
         start, mesh = (self.models[role].GetPolyData() for role in ("Before", "After"))
-        arrays.set_points(mesh, arrays.points_of(start) + share * arrays.get(start, arrays.DISPLACEMENT))
         if start.GetNumberOfPolys():
             before, after = arrays.get(start, "Normals"), arrays.get(start, arrays.ALIGNED_NORMALS)
             arrays.set_normals(mesh, before + share * (after - before))
-        mesh.Modified()
+        arrays.set_points(mesh, arrays.points_of(start) + share * arrays.get(start, arrays.DISPLACEMENT))  # redraws
 
-    def _colour(self, look: Look) -> None:
-        models, is_map = self.models, look.colouring != "sides"
-        table, width = self._scale(look.colouring) if is_map else (None, 0.0)
-        for role, model in models.items():
-            mesh, is_after = model.GetPolyData(), role == "Fixed" or (role == "After" and look.morph >= 0.5)
-            unmatched = arrays.get(mesh, arrays.MATCHED) == 0
-            own = colours.FIXED if role == "Fixed" else colours.MOVING
-            is_mapped = is_map and role != "Fixed" and (is_after or look.colouring == "distance")
-            with modifying(model.GetDisplayNode()) as display:
-                if table and is_mapped:
-                    arrays.put(mesh, arrays.BAND, _bands(mesh, look.colouring, is_after, width))
-                    display.SetAndObserveColorNodeID(table.GetID())
-                    display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
-                else:
-                    rgba = np.where(unmatched[:, None] & is_after, (*colours.UNMATCHED, 255), (*own, 255))
-                    arrays.put(mesh, arrays.COLOUR, rgba, np.uint8)
-                    display.SetScalarRangeFlag(display.UseDirectMapping)
-                display.SetActiveScalar(arrays.BAND if is_mapped else arrays.COLOUR, vtkDataObject.POINT)
-                display.SetScalarVisibility(True)
-                display.SetColor(np.divide(own, 255))
+    def _colour(self, look: Look, roles: Iterable[str]) -> None:
+        models, sides = self.models, side_table(self._store)
+        scale = None if look.colouring == "sides" else self._scale(look.colouring)
+        for role in roles:
+            mesh, is_after = models[role].GetPolyData(), role == "Fixed" or (role == "After" and look.morph >= 0.5)
+            if scale and role != "Fixed" and (is_after or look.colouring == "distance"):
+                table, bands = scale.table, _bands(mesh, look.colouring, is_after, scale.edges)
+            else:
+                table, bands = sides, side_bands(role == "Fixed", (arrays.get(mesh, arrays.MATCHED) == 0) & is_after)
+            with modifying(models[role].GetDisplayNode()) as display:
+                arrays.put(mesh, arrays.BAND, bands)
+                display.Modified()  # the array is new, even where no setting is
+                display.SetAndObserveColorNodeID(table.GetID())
+                display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
+                display.SetActiveScalar(arrays.BAND, vtkDataObject.POINT)
+                display.SetScalarVisibility(not (scale and role == "Fixed"))  # a white outline stands out from a map
                 display.SetOpacity(look.opacity)
-                display.SetAmbient(0.2)
-                display.SetPointSize(3)
-                display.SetLineWidth(2)
                 display.SetSliceIntersectionThickness(4 if role == "Fixed" else 2)  # both show where they coincide
                 show_only_in(display, MODELS[role])
-                display.SetVisibility3D(not (is_map and role == "Fixed"))  # it would cover half of the map
-                display.SetVisibility2D(True)
+                display.SetVisibility3D(not (scale and role == "Fixed"))  # it would cover half of the map
                 display.SetVisibility(True)
-            mesh.Modified()
-        set_legend(
-            models["After"], COLOURINGS[look.colouring] if look.morph >= 0.5 or look.colouring != "error" else None
-        )
-        self._show_error_volume(table if look.colouring == "error" else None, width)
+        has_bands = models["After"].GetDisplayNode().GetColorNode() is not sides
+        title = COLOURINGS[look.colouring] if has_bands else None
+        set_legend(models["After"], title, in_wide_view=not look.side_by_side)
+        self._show_error_volume(scale if look.colouring == "error" else None)
 
-    def _scale(self, colouring: str) -> tuple[Node, float]:
+    def _scale(self, colouring: str) -> Scale:
+        """Distances span decades from before to after. The error's bands are even, as a volume's colours must be."""
         mesh = self.models["Before"].GetPolyData()
-        if colouring == "error":
-            width = band_width(arrays.get(mesh, arrays.EXPECTED_ERROR))
+        if colouring == "distance":
+            typical = float(np.median(arrays.get(mesh, arrays.DISTANCE_AFTER)))
+            edges = round_steps(max(typical, FINEST_BAND * arrays.size_of(mesh)), EDGE_COUNT)
         else:
-            width = band_width(arrays.get(mesh, arrays.DISTANCE_AFTER)[arrays.get(mesh, arrays.MATCHED) != 0])
-        return band_table(self._store, f"{colouring}Colours", width, with_unmatched=colouring == "distance"), width
+            edges = even_edges(self._store.values()["error_top"])
+        table = band_table(self._store, f"{colouring} colours", edges, with_unmatched=colouring == "distance")
+        return Scale(table, edges)
 
-    def _show_error_volume(self, table: Node | None, width: float) -> None:
-        volume = self._store.node("ExpectedError")
-        if volume and table:
-            display = volume.GetDisplayNode()
-            display.SetAutoWindowLevel(False)
-            display.SetWindowLevelMinMax(0, len(BAND_COLOURS) * width)
-            display.SetAndObserveColorNodeID(table.GetID())
+    def _show_error_volume(self, scale: Scale | None) -> None:
+        if not (volume := self._store.node("ExpectedError")):
+            return
+        if scale:
+            with modifying(volume.GetDisplayNode()) as display:
+                display.SetAutoWindowLevel(False)
+                display.SetWindowLevelMinMax(0, scale.edges[-1] + scale.edges[0])
+                display.SetAndObserveColorNodeID(scale.table.GetID())
             self._views.blend(volume, after=True)
-        elif volume:
-            for composite in self._views.composites():
-                if composite.GetForegroundVolumeID() in (None, volume.GetID()):
-                    # Unseen, it still gives the slice's slider a range where there is no scan.
-                    composite.SetForegroundVolumeID(volume.GetID())
-                    composite.SetForegroundOpacity(0)
+        else:
+            self._views.unblend(volume)
 
 
-def _bands(mesh: vtkPolyData, colouring: str, is_after: bool, width: float) -> np.ndarray:
+def _bands(mesh: vtkPolyData, colouring: str, is_after: bool, edges: list[float]) -> np.ndarray:
     if colouring == "error":
-        return bands_of(arrays.get(mesh, arrays.EXPECTED_ERROR), width)
+        return bands_of(arrays.get(mesh, arrays.EXPECTED_ERROR), edges)
     if not is_after:
-        return bands_of(arrays.get(mesh, arrays.DISTANCE_BEFORE), width)
-    bands = bands_of(arrays.get(mesh, arrays.DISTANCE_AFTER), width)
-    return np.where(arrays.get(mesh, arrays.MATCHED), bands, UNMATCHED_BAND + 0.99)
+        return bands_of(arrays.get(mesh, arrays.DISTANCE_BEFORE), edges)
+    bands = bands_of(arrays.get(mesh, arrays.DISTANCE_AFTER), edges)
+    return np.where(arrays.get(mesh, arrays.MATCHED), bands, UNMATCHED_BAND)

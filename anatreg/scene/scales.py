@@ -1,6 +1,9 @@
-"""The colour scales of the maps, and their legends."""
+"""The colour scales of the maps, and their legends. A scale is five bands, given by the four edges between them."""
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import slicer
@@ -12,29 +15,56 @@ from anatreg.scene.store import Store
 from anatreg.scene.views import show_only_in
 
 BAND_COLOURS = ((65, 68, 135), (42, 120, 142), (34, 168, 132), (122, 209, 81), (253, 231, 37))  # from viridis
-UNMATCHED_BAND = len(BAND_COLOURS)
+EDGE_COUNT = len(BAND_COLOURS) - 1
+UNMATCHED_BAND = len(BAND_COLOURS) + 0.99
 
 
-def band_width(values: np.ndarray) -> float:
-    """A round width that leaves about a twentieth of the values for the last, open band."""
-    rough = float(np.percentile(values, 95)) / (len(BAND_COLOURS) - 1) if len(values) else 0.0
-    if not rough > 0:
-        return 0.1
-    decade = 10.0 ** math.floor(math.log10(rough))
-    return next(step * decade for step in (1, 2, 2.5, 5, 10) if step * decade >= rough)
+class Scale(NamedTuple):
+    table: Node
+    edges: list[float]
 
 
-def bands_of(values: np.ndarray, width: float) -> np.ndarray:
+def round_steps(least: float, count: int) -> list[float]:
+    """The first numbers from `least` up in the series 0.1, 0.2, 0.5, 1, 2, 5, ..."""
+    least = least if least > 0 else 0.1
+    decade = math.floor(math.log10(least))
+    series = (float(f"{digit}e{power}") for power in range(decade, decade + count + 1) for digit in (1, 2, 5))
+    return [step for step in series if step >= least][:count]
+
+
+def even_edges(top: float) -> list[float]:
+    """Round and equally spaced, the last at or above `top`."""
+    (width,) = round_steps(top / EDGE_COUNT, 1)
+    return [width * (edge + 1) for edge in range(EDGE_COUNT)]
+
+
+def bands_of(values: np.ndarray, edges: Sequence[float]) -> np.ndarray:
     """Fractional, so that the border between two bands falls where it should within a triangle."""
-    return (values / width).clip(0, len(BAND_COLOURS) - 0.5)
+    return np.interp(values, [0, *edges, 2 * edges[-1]], [*range(EDGE_COUNT + 1), EDGE_COUNT + 0.5])
 
 
-def band_table(store: Store, role: str, width: float, *, with_unmatched: bool) -> Node:
-    """Entry k covers the values from k to k + 1 widths, and its name is the legend's text."""
-    last = len(BAND_COLOURS) - 1
-    names = [f"{band * width:g} to {(band + 1) * width:g}" for band in range(last)] + [f"over {last * width:g}"]
+def band_table(store: Store, role: str, edges: Sequence[float], *, with_unmatched: bool) -> Node:
+    """The names of its entries are the legend's text."""
+    names = [f"{low:g} to {high:g}" for low, high in pairwise([0, *edges])] + [f"over {edges[-1]:g}"]
     entries = [*zip(names, BAND_COLOURS, strict=True)] + [("no counterpart", colours.UNMATCHED)] * with_unmatched
-    with modifying(store.helper(role, "vtkMRMLColorTableNode", f"Registration {role}")) as table:
+    return _table(store, role, entries)
+
+
+def side_table(store: Store) -> Node:
+    """The unmatched colour is in the middle, so that no third colour appears where it meets either side's."""
+    entries = [("moving", colours.MOVING), ("no counterpart", colours.UNMATCHED), ("fixed", colours.FIXED)]
+    return _table(store, "side colours", entries)
+
+
+def side_bands(is_fixed: bool, unmatched: np.ndarray) -> np.ndarray:
+    return np.where(unmatched, 1.5, 2.5 if is_fixed else 0.5)
+
+
+def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int, int]]]) -> Node:
+    table = store.helper(role, "vtkMRMLColorTableNode", f"Registration {role}")
+    if [table.GetColorName(band) for band in range(table.GetNumberOfColors())] == [name for name, _ in entries]:
+        return table  # filling it again would redraw every model that uses it
+    with modifying(table):
         table.SetHideFromEditors(False)  # the Save dialog skips hidden nodes
         table.SetTypeToUser()
         table.SetNumberOfColors(len(entries))
@@ -44,7 +74,7 @@ def band_table(store: Store, role: str, width: float, *, with_unmatched: bool) -
     return table
 
 
-def set_legend(model: Node, title: str | None) -> None:
+def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) -> None:
     """Shows the legend of a model's colour table in the 3D view after registration, or with no title hides it."""
     legend = next((one for one in displays_of(model) if one.IsA("vtkMRMLColorLegendDisplayNode")), None)
     if legend is None:
@@ -57,9 +87,9 @@ def set_legend(model: Node, title: str | None) -> None:
         legend.SetTitleText(title or "")
         legend.SetUseColorNamesForLabels(True)
         legend.SetLabelFormat(legend.GetDefaultTextLabelFormat())
-        legend.SetSize(0.24, 0.4)
-        legend.SetPosition(0.98, 0.04)
+        legend.SetSize(0.1 if in_wide_view else 0.2, 0.36)  # its text grows with its width
+        legend.SetPosition(0.98, 0.03)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetFontSize(13)
+            text.SetFontSize(15)
             text.SetFontFamilyToArial()
             text.SetShadow(True)

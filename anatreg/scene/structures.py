@@ -18,6 +18,7 @@ from anatreg.files.models import model_in_lps
 from anatreg.files.segments import loose_name
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
+from anatreg.scene.filters import filtered
 from anatreg.scene.nodes import Node, array_of
 from anatreg.scene.selection import Selection
 from anatreg.scene.transforms import to_world
@@ -116,10 +117,10 @@ def _grid_with_border(segmentation: Node, chosen: vtkStringArray) -> Node:
     padded = segmentation.DetermineCommonLabelmapGeometry(segmentation.EXTENT_UNION_OF_SEGMENTS_PADDED, chosen)
     converter.DeserializeImageGeometry(padded, grid, False)
     if segmentation.GetConversionParameter(converter.GetReferenceImageGeometryParameterName()):
-        mode = segmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY
+        mode = segmentation.EXTENT_REFERENCE_GEOMETRY
         converter.DeserializeImageGeometry(segmentation.DetermineCommonLabelmapGeometry(mode, chosen), scan, False)
-        lows, highs = (np.repeat(scan.GetExtent()[end::2], 2) for end in range(2))
-        grid.SetExtent(np.clip(grid.GetExtent(), lows, highs).tolist())
+        extent, outward = np.array(grid.GetExtent()), np.tile([-1, 1], 3)
+        grid.SetExtent(np.where(extent == scan.GetExtent() + outward, extent - outward, extent).tolist())
     return grid
 
 
@@ -149,7 +150,7 @@ def _mesh(name: str, mesh: vtkDataSet | None, node: Node) -> Structure:
     if not (mesh and mesh.GetNumberOfPoints()):
         raise InputError(f"{name} is empty.")
     if not mesh.IsA("vtkPolyData"):
-        mesh = vtkGeometryFilter()(mesh)
+        mesh = filtered(mesh, vtkGeometryFilter())
     if node.GetParentTransformNode():
-        mesh = vtkTransformFilter(transform=to_world(node))(mesh)
+        mesh = filtered(mesh, vtkTransformFilter(transform=to_world(node)))
     return Structure(name, model_in_lps(name, mesh, "RAS"))

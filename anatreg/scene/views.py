@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
 
 from anatreg.scene.layouts import (
     AFTER,
@@ -20,10 +22,11 @@ from anatreg.scene.layouts import (
     add_layouts,
     class_of,
 )
-from anatreg.scene.nodes import HELPER, Node, Scene, displays_of, modifying, nodes_of
+from anatreg.scene.nodes import HELPER, Node, Scene, array_of, displays_of, modifying, nodes_of
 from anatreg.scene.store import Store
 
 OWN_VIEWS = "AnatomyRegistration.OwnViews"  # on a display node: the views that it had before it was confined
+BLANK_VOXELS = 64
 BACKGROUND = (0.09, 0.10, 0.12)
 
 
@@ -86,16 +89,32 @@ class Views:
                 composite.SetLabelVolumeID(volume.GetID())
             else:
                 composite.SetForegroundVolumeID(volume.GetID())
-                composite.SetForegroundOpacity(0.5)
+                composite.SetForegroundOpacity(0.6)
+
+    def unblend(self, volume: Node) -> None:
+        for composite in self.composites():
+            if composite.GetForegroundVolumeID() == volume.GetID():
+                composite.SetForegroundVolumeID(None)
 
     def _set_scan(self, fixed: Node | None) -> None:
         """The slices show the fixed side's own scan, or failing that what the user was looking at."""
-        scan = fixed and fixed.GetNodeReference("referenceImageGeometryRef")
-        if not scan and (red := self.composites(["Red"])):
-            scan = red[0].GetNodeReference("backgroundVolume")
+        candidates = [composite.GetNodeReference("backgroundVolume") for composite in self.composites(["Red"])]
+        candidates.insert(0, fixed and fixed.GetNodeReference("referenceImageGeometryRef"))
+        scan = next((one for one in candidates if one and not one.GetAttribute(HELPER)), None) or self._blank_scan()
         for composite in self.composites():
-            composite.SetBackgroundVolumeID(scan.GetID() if scan and not scan.GetAttribute(HELPER) else None)
-            composite.SetLabelVolumeID(None)
+            composite.SetBackgroundVolumeID(scan.GetID())
+
+    def _blank_scan(self) -> Node:
+        """With no volume at all, a slice's slider has no range. `frame` puts this one in place."""
+        volume = self._store.helper("BlankScan", "vtkMRMLScalarVolumeNode", "No scan")
+        if not volume.GetImageData():
+            image = vtkImageData(dimensions=[BLANK_VOXELS] * 3)
+            image.GetPointData().SetScalars(numpy_to_vtk(np.zeros(BLANK_VOXELS**3, np.uint8), deep=True))
+            volume.SetAndObserveImageData(image)
+            volume.CreateDefaultDisplayNodes()
+            volume.GetDisplayNode().SetAutoWindowLevel(False)
+            volume.GetDisplayNode().SetWindowLevelMinMax(0, 255)
+        return volume
 
     def frame(self, everything: np.ndarray, subject: np.ndarray) -> None:
         """The 3D views take in `everything` from the front, and the slices cut through `subject`; both are (N, 3)."""
@@ -103,7 +122,7 @@ class Views:
         middle, size = (low + high) / 2, high - low
         for camera in nodes_of(self._scene, "vtkMRMLCameraNode"):
             if camera.GetLayoutName() in (BEFORE_3D, AFTER_3D):
-                half_height = 0.62 * max(size[0], size[2])
+                half_height = 0.58 * max(size[0], size[2])
                 distance = half_height / np.tan(np.radians(camera.GetViewAngle() / 2)) + size[1] / 4
                 camera.SetFocalPoint(middle)
                 camera.SetPosition(middle + np.array([0, distance, 0]))
@@ -111,19 +130,23 @@ class Views:
                 camera.SetParallelScale(half_height)
                 camera.ResetClippingRange()
         centre = (subject.min(axis=0) + subject.max(axis=0)) / 2
-        self.jump_to(centre)
+        if blank := self._store.node("BlankScan"):
+            with modifying(blank):
+                blank.SetOrigin(middle - 0.6 * size.max())
+                blank.SetSpacing([1.2 * size.max() / BLANK_VOXELS] * 3)
         for name in SLICES:
-            view = self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
-            pixels = np.array(view.GetDimensions()[:2])
-            view.SetXYZOrigin(0, 0, 0)
-            view.SetFieldOfView(
-                *(1.25 * np.ptp(subject, axis=0).max() * pixels / pixels.min()), view.GetFieldOfView()[2]
-            )
+            with modifying(self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")) as view:
+                pixels = np.array(view.GetDimensions()[:2])
+                axes = np.abs(array_of(view.GetSliceToRAS())[:3, :2])
+                per_pixel = 1.25 * (np.ptp(subject, axis=0) @ axes / pixels).max()
+                view.JumpSliceByCentering(*centre)
+                view.SetXYZOrigin(0, 0, 0)
+                view.SetFieldOfView(*(per_pixel * pixels), view.GetFieldOfView()[2])
 
     def jump_to(self, point: np.ndarray) -> None:
         for name in SLICES:
             if view := self._scene.GetSingletonNode(name, "vtkMRMLSliceNode"):
-                view.JumpSliceByCentering(*point)
+                view.JumpSliceByOffsetting(*point)
 
     def _layout(self) -> Node:
         return add_layouts(self._scene)

@@ -9,11 +9,11 @@ from anatreg.errors import InputError
 from anatreg.files.landmarks import pair_landmarks
 from anatreg.options import Options
 from anatreg.scene import carrying
-from anatreg.scene.centerlines import CenterlinePreview
+from anatreg.scene.centerlines import CENTERLINES_OF, CenterlinePreview
 from anatreg.scene.error_map import VOLUMES, ErrorMap
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.layouts import AFTER, BEFORE
-from anatreg.scene.nodes import Node, Scene
+from anatreg.scene.nodes import Node, Scene, nodes_of
 from anatreg.scene.overlay import MODELS, Overlay
 from anatreg.scene.results import INVERSE, SIDES, SceneResult, discard_if_failed, inverse_node, transform_node
 from anatreg.scene.selection import Choice, Selection
@@ -90,7 +90,7 @@ class Workspace:
         self._store.refer("Transform", transform)
         for role, node in zip(LANDMARKS, job.landmark_nodes, strict=True):
             self._store.refer(role, node if node and node.GetScene() else None)
-        self._store.update(report=outcome.report, histogram=outcome.histogram)
+        self._store.update(report=outcome.report, histogram=outcome.histogram, error_top=outcome.error_map.top)
         self.overlay.replace_with(outcome.moving_mesh, outcome.fixed_mesh)
         outcome.error_map.store_in(self._store, f"{TITLES[self.kind]}:")
         self._file_away()
@@ -161,7 +161,8 @@ class Workspace:
 
     def _tidy_views(self, transform: Node) -> None:
         """The overlay stands in for the inputs, and whatever was carried appears on its own side only."""
-        for node in [*map(transform.GetNodeReference, SIDES), *map(self._store.node, LANDMARKS)]:
+        centerlines = [one for one in nodes_of(self.scene, "vtkMRMLModelNode") if one.GetNodeReference(CENTERLINES_OF)]
+        for node in [*map(transform.GetNodeReference, SIDES), *map(self._store.node, LANDMARKS), *centerlines]:
             if node:
                 self.views.confine(node)
         inverse = transform.GetNodeReference(INVERSE)
