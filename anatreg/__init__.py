@@ -1,8 +1,8 @@
 """Deformable registration of vessel trees and organ surfaces.
 
-    result = anatreg.register_vessels("planning.seg.nrrd", "today.nii.gz")
-    tumour_today = result.to_fixed(tumour_points)
-    result.save("result")
+result = anatreg.register_vessels("planning.seg.nrrd", "today.nii.gz")
+tumour_today = result.to_fixed(tumour_points)
+result.save("result")
 """
 
 from importlib import import_module

@@ -33,7 +33,9 @@ class OrientedPoints:
     def only(self, kept: np.ndarray) -> "OrientedPoints":
         """The points where `kept` is true, without connectivity."""
         parts = None if self.parts is None else self.parts[kept]
-        return OrientedPoints(self.positions[kept], self.directions[kept], self.weights[kept], self.orientation, parts=parts)
+        return OrientedPoints(
+            self.positions[kept], self.directions[kept], self.weights[kept], self.orientation, parts=parts
+        )
 
 
 def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:

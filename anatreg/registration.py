@@ -53,7 +53,10 @@ def register(
     device = choose_device(settings.device)
     progress("Reading", 0.0)
     landmarks = load_landmark_pairs(moving_landmarks, fixed_landmarks, space)
-    segments = (segment if moving_segment is None else moving_segment, segment if fixed_segment is None else fixed_segment)
+    segments = (
+        segment if moving_segment is None else moving_segment,
+        segment if fixed_segment is None else fixed_segment,
+    )
     parts = load_sides(moving, fixed, segments, pair_by_name, space)
     clock.append(time.perf_counter())
     sides = EXTRACTORS[kind](*parts, part_of(progress, 0.05, 0.45))

@@ -34,14 +34,21 @@ def draw_overlay(result: "Result") -> Image.Image:
     pen, large, small = ImageDraw.Draw(picture), ImageFont.load_default(22), ImageFont.load_default(15)
     for row, (title, positions, directions, closeness) in enumerate(rows):
         top, everything = row * (HEADING + PANEL), np.vstack([positions, fixed.positions])
-        middle, scale = (everything.min(0) + everything.max(0)) / 2, (PANEL - 3 * MARGIN) / np.ptp(everything, axis=0).max()
+        middle, scale = (
+            (everything.min(0) + everything.max(0)) / 2,
+            (PANEL - 3 * MARGIN) / np.ptp(everything, axis=0).max(),
+        )
         for column, (name, view) in enumerate(VIEWS.items()):
             fixed_ink = _ink((fixed.positions - middle) * scale, fixed.directions, fixed, view)
             moving_ink = _ink((positions - middle) * scale, directions, moving, view)
             # Like two inks on paper: where the sides coincide, they mix to a dark green.
-            paper = (1 - fixed_ink * (1 - np.array(colours.FIXED) / 255)) * (255 - moving_ink * (255 - np.array(colours.MOVING)))
+            paper = (1 - fixed_ink * (1 - np.array(colours.FIXED) / 255)) * (
+                255 - moving_ink * (255 - np.array(colours.MOVING))
+            )
             picture.paste(Image.fromarray(paper.astype(np.uint8)), (column * PANEL, top + HEADING))
-            pen.text((column * PANEL + MARGIN, top + HEADING), f"from {'the ' * (name != 'below')}{name}", "gray", small)
+            pen.text(
+                (column * PANEL + MARGIN, top + HEADING), f"from {'the ' * (name != 'below')}{name}", "gray", small
+            )
         pen.text((MARGIN, top + 12), f"{title}: mean distance {closeness.mean_surface_distance:.3g}", "black", large)
     both = tuple(a * b // 255 for a, b in zip(colours.FIXED, colours.MOVING, strict=True))
     for place, (label, colour) in enumerate({"moving": colours.MOVING, "fixed": colours.FIXED, "both": both}.items()):

@@ -32,7 +32,9 @@ class Anatomy:
 def vessel_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[Anatomy, Anatomy]:
     structures, found = [*moving.values(), *fixed.values()], []
     for done, structure in enumerate(structures):
-        found.append(extract_centerlines(structure, part_of(progress, done / len(structures), (done + 1) / len(structures))))
+        found.append(
+            extract_centerlines(structure, part_of(progress, done / len(structures), (done + 1) / len(structures)))
+        )
     return (
         Anatomy(moving, joined(dict(enumerate(found[: len(moving)])))),
         Anatomy(fixed, joined(dict(enumerate(found[len(moving) :])))),
@@ -46,7 +48,9 @@ def shape_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[An
         for side, structure in enumerate(structures):
             progress("Finding the surfaces", (part + side / 2) / len(moving))
             surfaces[side].append(surface_of(structure))
-        pair = sample_surfaces(surfaces[0][part], surfaces[1][part], max(FEWEST_SAMPLES, SURFACE_SAMPLES // len(moving)))
+        pair = sample_surfaces(
+            surfaces[0][part], surfaces[1][part], max(FEWEST_SAMPLES, SURFACE_SAMPLES // len(moving))
+        )
         samples[0][part], samples[1][part] = pair
         moving_rim, fixed_rim = (rim_of(surfaces[side][part], pair[side]) for side in range(2))
         if moving_rim and fixed_rim:

@@ -16,7 +16,9 @@ def rim_of(surface: Surface, samples: OrientedPoints) -> OrientedPoints | None:
     starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     keys = np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
     ordered = np.sort(keys)
-    free = np.flatnonzero(np.isin(keys, ordered[(np.diff(ordered, prepend=-1) > 0) & (np.diff(ordered, append=-1) != 0)]))
+    free = np.flatnonzero(
+        np.isin(keys, ordered[(np.diff(ordered, prepend=-1) > 0) & (np.diff(ordered, append=-1) != 0)])
+    )
     spans = vertices[ends[free]] - vertices[starts[free]]
     outward = np.cross(spans, area_vectors(vertices, faces[free // 3]))
     lengths = np.linalg.norm(spans, axis=1) * outward.any(axis=1)

@@ -42,7 +42,9 @@ class Components:
             return replace(self, variances=(errors.sum() / (3 * mass)).expand(2))
         return replace(self, variances=torch.stack([errors[0], errors[1] / 2]) / mass)
 
-    def with_floors(self, sigma: float, sliding_sigma: float, orientation: Orientation, settings: Settings) -> "Components":
+    def with_floors(
+        self, sigma: float, sliding_sigma: float, orientation: Orientation, settings: Settings
+    ) -> "Components":
         """Annealing. Samples do not correspond along a vessel or a surface, so the variance stays wide there."""
         variances = self.variances.clamp_min(sigma**2)
         if settings.sliding:
@@ -54,7 +56,9 @@ class Components:
         """New nu_j and kappa_j. One component sees few points, so each leans on its neighbourhood, and that on all."""
         device, posteriors, mass = self.nu.device, matches.posteriors, matches.mass + 1e-20
         tails = (posteriors * (matches.scales.log() - matches.scales)).sum(0)
-        sums = torch.stack([mass, tails + mass * student_t(device).log_scale_offset(pairs.nu), (posteriors * pairs.agreement).sum(0)])
+        sums = torch.stack(
+            [mass, tails + mass * student_t(device).log_scale_offset(pairs.nu), (posteriors * pairs.agreement).sum(0)]
+        )
         nearby = clusters.sums(sums) + 10 * sums.sum(1, keepdim=True) / mass.sum()
         sums += settings.shrinkage * (nearby / nearby[0])[:, clusters.members]
         signed = pairs.data.orientation is Orientation.NORMAL

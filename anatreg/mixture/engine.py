@@ -17,7 +17,7 @@ from anatreg.mixture.export import to_warp
 from anatreg.mixture.field import AFFINE_TERMS, Box, Field, LocalWidth, Waves
 from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.level import Level
-from anatreg.mixture.local_width import width_from_kappa
+from anatreg.mixture.local_width import local_width
 from anatreg.mixture.overlap import unseen_shares
 from anatreg.mixture.pooling import pool_to_count
 from anatreg.mixture.schedule import COARSEST_CELL, Step, plan
@@ -59,7 +59,10 @@ class Engine:
             pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1
         self._to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius / scale))
         self._to_moving = pose @ self._to_fixed
-        self._centres, self._data = moved(fixed, np.linalg.inv(self._to_fixed)), moved(moving, np.linalg.inv(self._to_moving))
+        self._centres, self._data = (
+            moved(fixed, np.linalg.inv(self._to_fixed)),
+            moved(moving, np.linalg.inv(self._to_moving)),
+        )
         self._settings, self._device = settings, device
         self._landmarks = self._inside(landmarks or PointPairs(np.empty((0, 3)), np.empty((0, 3))))
         everything = [self._centres.positions, self._data.positions, self._landmarks.fixed, self._landmarks.moving]
@@ -83,7 +86,9 @@ class Engine:
         """Starts from the smooth field that passes near a guess's pairs."""
         guess, bends = self._inside(guess), self._settings.stop_at == "deformable"
         solver = self._solver_for(guess.fixed, 2 * COARSEST_CELL if bends else np.inf)
-        springs = Springs.tying(self._columns(guess.moving - guess.fixed), GUESS_SIGMA**-2).joined(self._guides(GUESS_SIGMA))
+        springs = Springs.tying(self._columns(guess.moving - guess.fixed), GUESS_SIGMA**-2).joined(
+            self._guides(GUESS_SIGMA)
+        )
         solver.precondition_for(springs)
         self._parameters = solver.solve(springs, self._parameters, solver.field.displacements(self._parameters), 12)[0]
 
@@ -106,7 +111,9 @@ class Engine:
             level.iterate(sigma, SLIDING_SIGMA * step.cell)
             if count % period:
                 continue
-            is_done = count == step.most_iterations or (count >= len(step.sigmas) and _motion(before, level) < SETTLED * step.cell)
+            is_done = count == step.most_iterations or (
+                count >= len(step.sigmas) and _motion(before, level) < SETTLED * step.cell
+            )
             if bends and step.learns_kernel:
                 self._learn_kernel(level, is_done)
             if is_done:
@@ -114,11 +121,15 @@ class Engine:
             before = level.positions
 
     def warp(self) -> Warp:
-        bends = self._waves.coefficients(self._parameters, self._width) if self._settings.stop_at == "deformable" else None
+        bends = (
+            self._waves.coefficients(self._parameters, self._width) if self._settings.stop_at == "deformable" else None
+        )
         return to_warp(self._parameters[:, :AFFINE_TERMS], bends, self._waves, self._to_fixed, self._to_moving)
 
     def _level_for(self, step: Step, bends: bool) -> Level:
-        solver = self._solver_for(step.centres.positions, step.wavelength if bends else np.inf)
+        solver = self._solver_for(
+            step.centres.positions, max(step.wavelength, self._spectrum.shortest_wave()) if bends else np.inf
+        )
         clusters = replace(solver.clusters, members=solver.clusters.members[: len(step.centres)])
         if self.level is None:
             components = Components.initial(len(step.centres), step.cell, self._device)
@@ -130,7 +141,9 @@ class Engine:
         unseen = unseen_shares(replace(step.centres, positions=level.positions.T.cpu().numpy()), step.data)
         for_centres, for_data = (SLACK_PER_UNSEEN * share for share in unseen)
         usual = self._settings
-        level.settings = replace(usual, centre_slack=usual.centre_slack + for_centres, data_slack=usual.data_slack + for_data)
+        level.settings = replace(
+            usual, centre_slack=usual.centre_slack + for_centres, data_slack=usual.data_slack + for_data
+        )
         if bends and step.centres.orientation is not Orientation.TANGENT:
             level.rest, level.rest_stiffness = self._rest(step.centres.positions, for_centres + for_data)
         return level
@@ -140,7 +153,7 @@ class Engine:
         waves = Waves(self._box, wavelength, self._device)
         self._parameters, self._waves = waves.adopt(self._parameters, self._waves), waves
         if self._settings.adaptive_kernel and self.level and waves.bends:
-            self._width = width_from_kappa(waves, self.level.components.kappa, self.level.clusters)
+            self._width = local_width(waves, self.level)
         positions = np.vstack([positions, self._landmarks.fixed])
         field = Field(waves, self._columns(positions), self._width)
         return Solver(field, self._spectrum.deviations(waves), Clusters.of(self._middles, positions, self._device))

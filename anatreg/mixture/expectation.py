@@ -17,7 +17,9 @@ SAME_CURVE_COSINE = 0.7
 class Pairs:
     """Each centre with its nearest data, and all that stays fixed until the next search."""
 
-    def __init__(self, centres: Cloud, data: Cloud, nearest: Tensor, nu: Tensor, kappa: Tensor, curvature: Tensor) -> None:
+    def __init__(
+        self, centres: Cloud, data: Cloud, nearest: Tensor, nu: Tensor, kappa: Tensor, curvature: Tensor
+    ) -> None:
         """`centres` are already moved and turned. `curvature`, 0 to 1, is how far to trust directions to show bends."""
         self.centres, self.data, self.nu, self.nearest = centres, data, nu, nearest.flatten()
         axes = centres.directions[:, None]

@@ -41,8 +41,12 @@ class Waves:
         intervals = np.ceil(NODES_PER_HALF_WAVE * np.array(self.counts)).astype(int).clip(12)
         self.spacing = box.size / intervals
         self.origin = box.low - BORDER * self.spacing
-        self.matrices = [self.tensor(_coefficients(*axis)) for axis in zip(self.counts, intervals, box.size, strict=True)]
-        x, y, z = (self.tensor(np.pi * np.arange(1, n + 1) / size) for n, size in zip(self.counts, box.size, strict=True))
+        self.matrices = [
+            self.tensor(_coefficients(*axis)) for axis in zip(self.counts, intervals, box.size, strict=True)
+        ]
+        x, y, z = (
+            self.tensor(np.pi * np.arange(1, n + 1) / size) for n, size in zip(self.counts, box.size, strict=True)
+        )
         self.wavenumbers = (x[:, None, None].square() + y[:, None].square() + z.square()).sqrt().flatten()
 
     def tensor(self, values: np.ndarray) -> Tensor:
@@ -53,7 +57,9 @@ class Waves:
         x, y, z = (
             torch.sin((along - low)[:, None] * torch.arange(1, n + 1, device=self.device) * (math.pi / size))
             * math.sqrt(2 / size)
-            for along, n, low, size in zip(positions, counts, self.box.low.tolist(), self.box.size.tolist(), strict=True)
+            for along, n, low, size in zip(
+                positions, counts, self.box.low.tolist(), self.box.size.tolist(), strict=True
+            )
         )
         return (x[:, :, None, None] * y[:, None, :, None] * z[:, None, None]).flatten(1)
 
@@ -125,9 +131,16 @@ class Field:
 
     def jacobians(self, parameters: Tensor) -> Tensor:
         """(3, 3, M): d(x + u)_i / dx_j, by central differences, which is ample for turning directions."""
-        slopes = torch.gradient(self.waves.coefficients(parameters, self.width, self._used), spacing=self.waves.spacing.tolist(), dim=(0, 1, 2))
+        slopes = torch.gradient(
+            self.waves.coefficients(parameters, self.width, self._used),
+            spacing=self.waves.spacing.tolist(),
+            dim=(0, 1, 2),
+        )
         linear = parameters[:, 1:AFFINE_TERMS] + torch.eye(3, device=parameters.device)
-        return self._sampler.sample(torch.stack(slopes, dim=-1).flatten(3)).T.contiguous().view(3, 3, -1) + linear[..., None]
+        return (
+            self._sampler.sample(torch.stack(slopes, dim=-1).flatten(3)).T.contiguous().view(3, 3, -1)
+            + linear[..., None]
+        )
 
 
 def affine_terms(positions: Tensor) -> Tensor:

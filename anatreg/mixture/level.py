@@ -67,11 +67,15 @@ class Level:
         self._springs = Springs(targets, self._pairs.centres.directions, along, across)
         springs = self._springs.held_across(self.rest, self.rest_stiffness).joined(self.guides)
         if settings.stop_at == "rigid":
-            self.parameters, self.displacements = rigid_step(self.solver.field, springs, self.parameters, self.displacements)
+            self.parameters, self.displacements = rigid_step(
+                self.solver.field, springs, self.parameters, self.displacements
+            )
             return
         if phase == 0:
             self.solver.precondition_for(springs)
-        self.parameters, self.displacements = self.solver.solve(springs, self.parameters, self.displacements, settings.solver_steps)
+        self.parameters, self.displacements = self.solver.solve(
+            springs, self.parameters, self.displacements, settings.solver_steps
+        )
 
     def information(self) -> tuple[Springs, Tensor]:
         """What the last matches really say, and how sharp they are, 0 to 1.

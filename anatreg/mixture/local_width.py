@@ -3,20 +3,31 @@
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Clusters
-from anatreg.mixture.field import LocalWidth, Waves
+from anatreg.mixture.field import AFFINE_TERMS, LocalWidth, Waves
+from anatreg.mixture.level import Level
 
-REACH = 0.2  # of the anatomy's radius: the width changes no faster than this
+SMOOTHING = 0.2  # in radii: the width changes no faster than this
 SHORT_FROM = 8.0  # the wavenumber at which half of a wave follows the gain
-POW=.5
+GAIN_LIMITS = 0.5, 2.0
 
-def width_from_kappa(waves: Waves, kappa: Tensor, clusters: Clusters) -> LocalWidth:
-    """Short waves scale with the square root of kappa over its mean, smoothed over neighbourhoods."""
+
+def local_width(waves: Waves, previous: Level) -> LocalWidth:
+    """The variance of the short waves follows kappa, times the short-wave deformation found so far.
+
+    By itself kappa is high where nothing has moved, too, and a narrow kernel there only fits noise.
+    """
+    field, clusters, kappa = previous.solver.field, previous.clusters, previous.components.kappa
+    short = torch.nn.functional.pad(_short_share(field.waves), (AFFINE_TERMS, 0))
+    energy = field.displacements(previous.parameters * short)[:, : len(kappa)].square().sum(0)
+    need = kappa * (energy + 1e-12)
     x, y, z = (
-        (-((nodes[:, None] - middles) / REACH).square() / 2).clamp_min(-20).exp()
+        (-((nodes[:, None] - middles) / SMOOTHING).square() / 2).clamp_min(-20).exp()
         for nodes, middles in zip(waves.node_positions(), clusters.positions, strict=True)
     )
-    sums = clusters.sums(torch.stack([kappa / kappa.mean(), torch.ones_like(kappa)])) * (x.shape[1] / len(kappa))
-    # The constant makes the gain 1 away from the anatomy.
-    total, count = (sums[:, None, None] * x[:, None] * y) @ z.T + 0.1
-    return LocalWidth((total / count).pow(POW).clamp(0.5, 2), 1 / (1 + (SHORT_FROM / waves.wavenumbers) ** 4))
+    sums = clusters.sums(torch.stack([need / need.mean(), torch.ones_like(need)])) * (x.shape[1] / len(need))
+    total, count = (sums[:, None, None] * x[:, None] * y) @ z.T + 0.1  # the constant gives 1 away from the anatomy
+    return LocalWidth((total / count).sqrt().clamp(*GAIN_LIMITS), _short_share(waves))
+
+
+def _short_share(waves: Waves) -> Tensor:
+    return 1 / (1 + (SHORT_FROM / waves.wavenumbers) ** 4)

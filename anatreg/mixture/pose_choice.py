@@ -23,6 +23,7 @@ TRIAL_POINTS = 2000
 TRIAL_REACH = 0.03  # in radii
 STRAIN_COST = 0.5
 
+
 def choose_pose(
     fixed: OrientedPoints,
     moving: OrientedPoints,
@@ -32,7 +33,9 @@ def choose_pose(
 ) -> np.ndarray:
     """(4, 4), from fixed to moving: rigid, but for one scale where one side is the other grown."""
     if guides and _spans_a_plane(guides.fixed):
-        turns, fixed_means, moving_means = rigid_fits(guides.fixed, guides.moving[None], np.ones((1, len(guides.fixed))))
+        turns, fixed_means, moving_means = rigid_fits(
+            guides.fixed, guides.moving[None], np.ones((1, len(guides.fixed)))
+        )
         return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0])
     fixed, moving = main_points(fixed), main_points(moving)
     if Spread.of(fixed).radius <= Spread.of(moving).radius:
@@ -40,7 +43,9 @@ def choose_pose(
     return np.linalg.inv(_pose_of_smaller(moving, fixed, device, progress))
 
 
-def _pose_of_smaller(fixed: OrientedPoints, moving: OrientedPoints, device: torch.device, progress: Progress) -> np.ndarray:
+def _pose_of_smaller(
+    fixed: OrientedPoints, moving: OrientedPoints, device: torch.device, progress: Progress
+) -> np.ndarray:
     poses = sorted(candidate_poses(fixed, moving), key=_cost)
     close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + CLEAR_LEAD]
     if len(close) == 1:

@@ -55,7 +55,9 @@ def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]
     rotations, centres, mismatch = map(np.concatenate, zip((rotations, centres, mismatch), unmoved, strict=True))
     linears = rotations * np.append(scales[kept], 1)[:, None, None]
 
-    matrices = [affine_from(linear, centre - linear @ spread.centre) for linear, centre in zip(linears, centres, strict=True)]
+    matrices = [
+        affine_from(linear, centre - linear @ spread.centre) for linear, centre in zip(linears, centres, strict=True)
+    ]
     placed = np.array([apply_affine(matrix, dense.positions) for matrix in matrices])
     same = np.linalg.norm(placed[:, None] - placed, axis=-1).mean(axis=-1) < SAME_POSE * spread.radius
     shifted = np.linalg.norm(centres - spread.centre, axis=1) > NEAR_AS_GIVEN * spread.radius
@@ -67,7 +69,9 @@ def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]
     return [Pose(matrices[i], float(mismatch[i]), int(doubts[same[i]].min())) for i in chosen]
 
 
-def rigid_fits(source: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def rigid_fits(
+    source: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Kabsch's fits of `source` (N, 3) to each of `targets` (B, N, 3): rotations, and both sides' weighted means."""
     shares = weights / weights.sum(axis=1, keepdims=True)
     source_means, target_means = shares @ source, (shares[:, None] @ targets)[:, 0]
@@ -105,7 +109,9 @@ class _Target:
         self._origin = points.positions.min(axis=0) - 4 * self._cell
         owners = np.full((extent / self._cell).astype(int) + 9, -1)
         owners[tuple(((points.positions - self._origin) / self._cell).astype(int).T)] = np.arange(len(points))
-        self._nearest = owners[tuple(ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True))]
+        self._nearest = owners[
+            tuple(ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True))
+        ]
 
     def attract(
         self, source: OrientedPoints, rotations: np.ndarray, centres: np.ndarray, scales: np.ndarray, steps: int
@@ -116,7 +122,9 @@ class _Target:
         for widening in np.geomspace(5, 2, steps):
             placed = offsets @ (rotations * scales[..., None]).mT + centres[:, None]
             cells = ((placed - self._origin) / self._cell).astype(np.intp).reshape(-1, 3)
-            nearest = self._nearest.take(np.ravel_multi_index(cells.T, self._nearest.shape, mode="clip")).reshape(len(placed), -1)
+            nearest = self._nearest.take(np.ravel_multi_index(cells.T, self._nearest.shape, mode="clip")).reshape(
+                len(placed), -1
+            )
             partners = self.points.positions.take(nearest, axis=0)
             weights = source.weights / (1 + _dots(partners - placed, partners - placed) / (widening * reach) ** 2) ** 2
             rotations, source_means, target_means = rigid_fits(offsets, partners, weights)

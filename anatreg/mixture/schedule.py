@@ -14,7 +14,7 @@ SHORTEST_WAVE = 0.2
 LEVELS_THAT_LEARN = 3
 ITERATIONS, LAST_ITERATIONS = 6, 12
 MOST_ITERATIONS = 30
-WORK = 200_000
+WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
 NOISE = 0.15  # in point spacings
 
 
@@ -52,7 +52,9 @@ def plan(centres: OrientedPoints, data: OrientedPoints) -> list[Step]:
         # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
         finest = (0.45 if centres.edges is None and data.edges is None else 1.5) * spacing
     levels, cell = [], COARSEST_CELL
-    while not levels or (cell >= max(finest, FINEST_CELL) and max(map(len, levels[-1][:2])) < ENOUGH_POINTS[centres.orientation]):
+    while not levels or (
+        cell >= max(finest, FINEST_CELL) and max(map(len, levels[-1][:2])) < ENOUGH_POINTS[centres.orientation]
+    ):
         levels.append((pool(centres, cell), pool(data, cell), cell))
         cell *= CELL_RATIO
     searching = np.geomspace(0.6, 0.4, ITERATIONS)

@@ -15,14 +15,14 @@ class Settings:
 
     # Departures from the plain equations.
     sliding: bool = True  # a covariance that is wide along the vessel or surface
-    neighbours: int = 12  # data points that a centre can explain
+    neighbours: int = 10  # data points that a centre can explain
     refresh_every: int = 3  # iterations between new neighbours, directions, nu and kappa
     balancing_rounds: int = 4  # of making each centre explain its own share of the data
     centre_slack: float = 0.05  # how easily a point stays unmatched
     data_slack: float = 0.05
     shrinkage: float = 20.0  # how many points' worth of its neighbours' evidence each nu_j and kappa_j gets
     momentum: float = 0.7
-    solver_steps: int = 3
+    solver_steps: int = 2
 
 
 METHODS = {

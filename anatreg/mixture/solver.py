@@ -40,7 +40,9 @@ class Springs:
         return Springs(self.targets + gap * (stiffness / across), self.axes, self.along, across)
 
     def forces(self, stretch: Tensor) -> Tensor:
-        return torch.addcmul(self.across * stretch, (self.along - self.across) * (stretch * self.axes).sum(0), self.axes)
+        return torch.addcmul(
+            self.across * stretch, (self.along - self.across) * (stretch * self.axes).sum(0), self.axes
+        )
 
     def matrices(self) -> Tensor:
         """(3, 3, M)."""
@@ -86,15 +88,16 @@ class Solver:
         whitened = parameters / deviations
         residual = deviations * field.transposed(springs.forces(springs.targets - displacements)) - whitened
         direction, previous = torch.zeros_like(residual), residual.new_ones(())
-        for _ in range(steps):
+        for step in range(1, steps + 1):
             guess = self._precondition(residual)
             progress = _dot(guess, residual)
             direction = torch.addcmul(guess, direction, progress / previous)
             motion = field.displacements(deviations * direction)
-            response = torch.addcmul(direction, deviations, field.transposed(springs.forces(motion)))
-            length = _dot(residual, direction) / _dot(direction, response).clamp_min(1e-30)
+            forces = springs.forces(motion)
+            length = _dot(residual, direction) / (_dot(direction, direction) + _dot(motion, forces)).clamp_min(1e-30)
             whitened.addcmul_(direction, length)
-            residual.addcmul_(response, -length)
+            if step < steps:
+                residual.addcmul_(torch.addcmul(direction, deviations, field.transposed(forces)), -length)
             displacements = torch.addcmul(displacements, motion, length)
             previous = progress.clamp_min(1e-30)
         return whitened * deviations, displacements

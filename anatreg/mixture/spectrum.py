@@ -17,8 +17,10 @@ OCTAVES = 8
 LONGEST = 2.0  # the wavenumber, in radians per radius of the anatomy, below which the spectrum is flat
 STRAIN = 0.15  # the prior's deviation for each entry of the affine matrix
 MOST_STRAIN = 0.25  # amplitude times wavenumber
-VAGUE, SHARP = 0.65, 0.85
-FIRST_OVERTONE, OVERTONE = 4, 2.0
+VAGUE, SHARP = 0.65, 0.85  # the share of a match's variance that its partners agree on
+FIRST_OVERTONE, OVERTONE = 4, 2.0  # an octave, and a factor
+NEGLIGIBLE = 1e-3  # amplitude, in radii
+SPARE_OCTAVES = 1.5
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
 
 
@@ -38,11 +40,18 @@ class Spectrum:
         bends = amplitudes * (2 * math.pi**2 / wavenumbers**3).sqrt() if waves.bends else 1e-9 * amplitudes
         return torch.cat([bends.new_tensor([1, STRAIN, STRAIN, STRAIN]), bends])
 
+    def shortest_wave(self) -> float:
+        """The wavelength past which the field has nothing worth a finer lattice."""
+        significant = torch.nonzero(self.log_amplitudes > math.log(NEGLIGIBLE)).flatten().tolist()
+        return 2 * math.pi / 2 ** (max([2, *significant]) + SPARE_OCTAVES)
+
     def fitted_to(self, field: Field, parameters: Tensor, information: Springs, sharpness: Tensor) -> "Spectrum":
         """One update, for `parameters` that were solved under this spectrum."""
         _, octave, fraction = _octaves(field.waves)
         variances = self.deviations(field.waves)[AFFINE_TERMS:].square()
-        values = torch.stack([parameters[:, AFFINE_TERMS:].square().sum(0) / variances, variances, torch.ones_like(variances)])
+        values = torch.stack(
+            [parameters[:, AFFINE_TERMS:].square().sum(0) / variances, variances, torch.ones_like(variances)]
+        )
         by_octave = values.new_zeros(3, OCTAVES).index_add_(1, octave, values * (1 - fraction))
         energies, powers, counts = by_octave.index_add_(1, octave + 1, values * fraction)
         volume, matrices = float(field.waves.box.size.prod()), information.matrices().flatten(0, 1)

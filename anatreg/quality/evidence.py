@@ -56,7 +56,9 @@ def gather_evidence(moving: OrientedPoints, fixed: OrientedPoints, warp: Warp, t
 class _Side:
     """Some points of one side, carried onto the other."""
 
-    def __init__(self, own: OrientedPoints, other: OrientedPoints, warp: Warp, is_fixed: bool, tolerance: float) -> None:
+    def __init__(
+        self, own: OrientedPoints, other: OrientedPoints, warp: Warp, is_fixed: bool, tolerance: float
+    ) -> None:
         rng, radius = np.random.default_rng(0), Spread.of(other).radius
         chosen = rng.permutation(len(own)) < PROBES
         self._probes = probes = own.only(chosen)

@@ -29,7 +29,8 @@ def dice(
         voxel = (np.ptp(everything, axis=0).prod() / VOXELS) ** (1 / 3)
         grid = grid_around(everything, voxel)
         first, second = (
-            sitk.GetArrayFromImage(rasterise_surface(*mesh, grid)) for mesh in ((vertices, faces), (mapped, fixed_faces))
+            sitk.GetArrayFromImage(rasterise_surface(*mesh, grid))
+            for mesh in ((vertices, faces), (mapped, fixed_faces))
         )
         shared += 2 * np.count_nonzero(first & second) * voxel**3
         total += (np.count_nonzero(first) + np.count_nonzero(second)) * voxel**3

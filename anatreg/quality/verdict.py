@@ -33,10 +33,13 @@ def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
             evidence.strain > GOOD_UP_TO_STRAIN[is_shape]
         ),
         f"The fit changes the size by a factor of {growth:.1f}.": growth > GOOD_UP_TO_GROWTH,
-        "Wide vessels are matched with narrow ones.": correlation is not None and correlation < GOOD_FROM_RADIUS_CORRELATION,
+        "Wide vessels are matched with narrow ones.": correlation is not None
+        and correlation < GOOD_FROM_RADIUS_CORRELATION,
     }
     reasons = [reason for reason, applies in doubts.items() if applies]
     turn = [f"One had to be turned by {evidence.turn:.0f} degrees."] if evidence.turn > NOTABLE_TURN else []
     if reasons:
         return "check", " ".join(reasons + turn)
-    return "good", " ".join([f"The structures agree far beyond chance, and {evidence.matched:.0%} has a counterpart.", *turn])
+    return "good", " ".join(
+        [f"The structures agree far beyond chance, and {evidence.matched:.0%} has a counterpart.", *turn]
+    )

@@ -35,7 +35,9 @@ def spline_weights(fraction: Tensor) -> Tensor:
 def spline_slopes(fraction: Tensor) -> Tensor:
     """The derivative of `spline_weights`."""
     rest = 1 - fraction
-    return torch.stack([-rest.square(), fraction * (3 * fraction - 4), rest * (4 - 3 * rest), fraction.square()], -1) / 2
+    return (
+        torch.stack([-rest.square(), fraction * (3 * fraction - 4), rest * (4 - 3 * rest), fraction.square()], -1) / 2
+    )
 
 
 class SplineSampler:
