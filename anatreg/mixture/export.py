@@ -4,14 +4,16 @@ import numpy as np
 from torch import Tensor
 
 from anatreg.mixture.field import Waves
+from anatreg.mixture.workspace import Workspace
 from anatreg.transform.folding import unfold
 from anatreg.transform.warp import Spline, Warp, affine_from
 
 STRETCH_LIMITS = 0.2, 5.0  # a hopeless fit must still be invertible
 
 
-def to_warp(affine: Tensor, bends: Tensor | None, waves: Waves, to_fixed: np.ndarray, to_moving: np.ndarray) -> Warp:
+def to_warp(affine: Tensor, bends: Tensor | None, waves: Waves, space: Workspace) -> Warp:
     """`affine` (3, 4) holds b and A, and `bends` the spline s, of x + b + A x + s(x)."""
+    to_fixed, to_moving = space.to_fixed, space.to_moving
     terms = affine.cpu().numpy().astype(float)
     left, stretches, right = np.linalg.svd(np.eye(3) + terms[:, 1:])
     left[:, 2] *= np.linalg.det(left @ right)

@@ -18,6 +18,7 @@ from anatreg.transform.lattice import ZERO_LAYERS, SplineSampler, contract, expa
 
 AFFINE_TERMS = 4
 NODES_PER_HALF_WAVE = 1.4
+MOST_WAVES = 150_000  # bounds the memory when a stray point makes the box huge
 BORDER = ZERO_LAYERS - 1  # nodes outside the box; those on its walls are zero too
 
 
@@ -37,6 +38,7 @@ class Waves:
     def __init__(self, box: Box, wavelength: float, device: torch.device) -> None:
         """An infinite `wavelength` stands for no bending."""
         self.box, self.device, self.bends = box, device, math.isfinite(wavelength)
+        wavelength = max(wavelength, 2 * (box.size.prod() / MOST_WAVES) ** (1 / 3))
         self.counts = tuple(np.ceil(2 * box.size / wavelength).astype(int).clip(1).tolist())
         intervals = np.ceil(NODES_PER_HALF_WAVE * np.array(self.counts)).astype(int).clip(12)
         self.spacing = box.size / intervals

@@ -53,7 +53,7 @@ def _pose_of_smaller(
     plainest = min(close, key=lambda pose: pose.doubt)
     trials = [plainest, *(pose for pose in close if pose is not plainest)][:MOST_TRIALS]
     fixed, moving = pool_to_count(fixed, TRIAL_POINTS), pool_to_count(moving, TRIAL_POINTS)
-    tried = []
+    tried: list[Pose] = []
     for pose in trials:
         engine = Engine(fixed, moving, pose.matrix, Settings(adaptive_kernel=False), device)
         steps = [replace(step, learns_kernel=False) for step in engine.plan()[:TRIAL_LEVELS]]

@@ -34,6 +34,10 @@ class Step:
         return max(3 * self.cell, SHORTEST_WAVE)
 
     @property
+    def sliding_sigma(self) -> float:
+        return 0.8 * self.cell
+
+    @property
     def most_iterations(self) -> int:
         """Large levels get fewer."""
         return max(len(self.sigmas), min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
@@ -51,7 +55,8 @@ def plan(centres: OrientedPoints, data: OrientedPoints) -> list[Step]:
     else:
         # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
         finest = (0.45 if centres.edges is None and data.edges is None else 1.5) * spacing
-    levels, cell = [], COARSEST_CELL
+    levels: list[tuple[OrientedPoints, OrientedPoints, float]] = []
+    cell = COARSEST_CELL
     while not levels or (
         cell >= max(finest, FINEST_CELL) and max(map(len, levels[-1][:2])) < ENOUGH_POINTS[centres.orientation]
     ):

@@ -67,9 +67,9 @@ class Spectrum:
         slope = math.log(2) * torch.arange(OCTAVES, device=updated.device)
         updated = torch.minimum(updated, math.log(MOST_STRAIN) - slope)
         # A strong bend has overtones, of about its amplitude times its strain. Without them it would overshoot and fold.
-        for octave in range(FIRST_OVERTONE, OCTAVES):
-            overtone = 2 * updated[octave - 1] + slope[octave - 1] + math.log(OVERTONE)
-            updated[octave] = torch.maximum(updated[octave], overtone)
+        for higher in range(FIRST_OVERTONE, OCTAVES):
+            overtone = 2 * updated[higher - 1] + slope[higher - 1] + math.log(OVERTONE)
+            updated[higher] = torch.maximum(updated[higher], overtone)
         updated[1:] = (updated + slope)[1:].cummin(0)[0] - slope[1:]
         return Spectrum(updated.clamp_min(-16))
 

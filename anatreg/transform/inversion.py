@@ -25,7 +25,8 @@ def inverted(warp: Warp, progress: Progress = silent) -> Warp:
     origin = direction @ (corners.min(axis=0) - (ZERO_LAYERS - 1) * spacing)
 
     inner = np.moveaxis(np.indices(intervals - 1), 0, -1) + ZERO_LAYERS
-    slabs, shifts = np.array_split(origin + inner * spacing @ direction.T, 4), []
+    slabs = np.array_split(origin + inner * spacing @ direction.T, 8)
+    shifts: list[np.ndarray] = []
     for slab in slabs:
         progress("Inverting", len(shifts) / len(slabs))
         nodes = slab.reshape(-1, 3)
