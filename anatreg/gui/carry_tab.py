@@ -90,4 +90,5 @@ def _carriable() -> list[Node]:
 
 
 def _millimetres(value: float) -> str:
-    return _("unknown") if math.isnan(value) else _("{value:.1f} mm").format(value=value)
+    """Rounded up, so that it never promises no error at all."""
+    return _("unknown") if math.isnan(value) else _("{value:.1f} mm").format(value=math.ceil(10 * value) / 10)

@@ -94,6 +94,10 @@ class Form:
             return _("Choose landmarks for both sides, or for neither.")
         return ""
 
+    def pause(self) -> None:
+        """Until `load`. As a scene closes or opens the selectors change by themselves, which must not be saved."""
+        self._loading = True
+
     def load(self) -> None:
         values, self._loading = vars(Options()) | self._store.values(), True
         self.moving.select(self._store.node("moving"), values.get("moving_segments"))
@@ -115,8 +119,7 @@ class Form:
         }
 
     def _changed(self, *ignored: object) -> None:
-        # While a scene closes or opens, the selectors change by themselves and must not overwrite what it holds.
-        if self._loading or slicer.mrmlScene.IsBatchProcessing():
+        if self._loading:
             return
         self._store.update(
             **self._options(),

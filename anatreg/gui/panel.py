@@ -62,6 +62,7 @@ class Panel:
             scene.NodeAddedEvent: self._scene_changed,
             scene.NodeRemovedEvent: self._node_removed,
             scene.StartCloseEvent: self._scene_closing,
+            scene.StartImportEvent: lambda *_: self.form.pause(),
             scene.EndCloseEvent: self._load,
             scene.EndImportEvent: self._load,
         }
@@ -193,6 +194,7 @@ class Panel:
 
     def _scene_closing(self, *ignored: object) -> None:
         self._cancel("")
+        self.form.pause()
         self._logic.workspace.views.restore_layout()
 
     def _layout_changed(self, layout: int) -> None:

@@ -49,6 +49,17 @@ def add_normals(mesh: vtkPolyData) -> bool:
     return bool(mesh.GetNumberOfPolys())
 
 
+def box_of(mesh: vtkPolyData) -> np.ndarray:
+    """(2, 3): the lowest and the highest corner."""
+    return np.reshape(mesh.GetBounds(), (3, 2)).T
+
+
 def size_of(mesh: vtkPolyData) -> float:
-    """The longest side of its box."""
-    return float(np.ptp(np.reshape(mesh.GetBounds(), (3, 2)), axis=1).max())
+    return float(np.ptp(box_of(mesh), axis=0).max())
+
+
+def aligned_box(moving: vtkPolyData, fixed: vtkPolyData) -> np.ndarray:
+    """The box around both sides after registration."""
+    aligned = (points_of(moving) + get(moving, DISPLACEMENT)).T
+    corners = np.vstack([box_of(fixed), [axis.min() for axis in aligned], [axis.max() for axis in aligned]])
+    return np.array([corners.min(axis=0), corners.max(axis=0)])

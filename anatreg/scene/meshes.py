@@ -30,12 +30,14 @@ CELLS_PER_AREA = 1.5  # how many cells a tilted surface crosses for each cell fa
 
 
 def overlay_meshes(result: "Result") -> tuple[vtkPolyData, vtkPolyData]:
-    """The moving and the fixed side in RAS, each with the point arrays that `arrays` names."""
+    """The moving and the fixed side in RAS, each with the point arrays that `arrays` names. `result` works in RAS."""
     moving, fixed = (_drawing(side, MOST_VERTICES[result.kind]) for side in (result.moving, result.fixed))
     positions = vertices_of(moving)
     aligned = result.warp.to_fixed(positions)
-    _add_residuals(moving, result.quality.moving)
     _add_residuals(fixed, result.quality.fixed)
+    nearest = _add_residuals(moving, result.quality.moving)
+    _, stand_ins, shared = np.unique(nearest, return_index=True, return_inverse=True)  # one vertex for each sample
+    arrays.put(moving, arrays.EXPECTED_ERROR, result.expected_error(flip_points(aligned[stand_ins]))[shared])
     arrays.put(moving, arrays.DISPLACEMENT, flip_points(aligned - positions))
     for mesh in (moving, fixed):
         arrays.set_points(mesh, flip_points(vertices_of(mesh)))
@@ -100,9 +102,10 @@ def _coarser(mesh: vtkPolyData, vertex_count: int) -> vtkPolyData:
     return Surface.from_arrays(means, faces[(first != second) & (second != third) & (third != first)])
 
 
-def _add_residuals(mesh: vtkPolyData, residuals: "Residuals") -> None:
-    """Each vertex takes the values of the nearest sample, so that the map shows what the table measures."""
+def _add_residuals(mesh: vtkPolyData, residuals: "Residuals") -> np.ndarray:
+    """Each vertex takes the values of the nearest sample, whose index is returned: the map shows what is measured."""
     nearest = cKDTree(residuals.positions).query(vertices_of(mesh), eps=0.5, workers=-1)[1]
     arrays.put(mesh, arrays.DISTANCE_BEFORE, residuals.before[nearest])
     arrays.put(mesh, arrays.DISTANCE_AFTER, residuals.after[nearest])
     arrays.put(mesh, arrays.MATCHED, residuals.matched[nearest])
+    return nearest

@@ -8,7 +8,7 @@ import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
 
 from anatreg.errors import InputError
-from anatreg.scene import arrays
+from anatreg.scene import arrays, error_map
 from anatreg.scene.deformation import DEFORMATIONS, hide_deformation, show_deformation
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node, modifying
@@ -28,7 +28,7 @@ from anatreg.scene.store import Store
 from anatreg.scene.views import Views, show_only_in
 
 MODELS = {"Fixed": BEFORE + AFTER, "Before": BEFORE, "After": AFTER}  # and the views that each is in
-NAMES = {"Fixed": "fixed", "Before": "moving, before", "After": "moving, after"}
+NAMES = {"Fixed": "fixed", "Before": "moving before", "After": "moving after"}
 COLOURINGS = {"sides": None, "distance": "Distance (mm)", "error": "Expected error (mm)"}  # and their legends
 FINEST_BAND = 0.0015  # of the anatomy's size; finer bands would show only the noise of sampling
 
@@ -102,9 +102,8 @@ class Overlay:
 
     def frame(self) -> None:
         fixed, moving = (self.models[role].GetPolyData() for role in ("Fixed", "Before"))
-        before = arrays.points_of(moving)
-        aligned = np.vstack([arrays.points_of(fixed), before + arrays.get(moving, arrays.DISPLACEMENT)])
-        self._views.frame(np.vstack([before, aligned]), aligned)
+        aligned = arrays.aligned_box(moving, fixed)
+        self._views.frame(np.vstack([arrays.box_of(moving), aligned]), aligned)
 
     def _morph(self, share: float) -> None:
         start, mesh = (self.models[role].GetPolyData() for role in ("Before", "After"))
@@ -151,7 +150,7 @@ class Overlay:
         return Scale(table, edges)
 
     def _show_error_volume(self, scale: Scale | None) -> None:
-        if not (volume := self._store.node("ExpectedError")):
+        if not (volume := self._store.node(error_map.ROLE)):
             return
         if scale:
             with modifying(volume.GetDisplayNode()) as display:

@@ -4,14 +4,16 @@ import json
 from typing import Any
 
 from anatreg.errors import InputError
-from anatreg.scene.nodes import HELPER, Node, Scene
+from anatreg.scene.nodes import HELPER, Node, Scene, nodes_of
 
 FORMAT_VERSION = 1
+FOLDER = "Registration overlay"
+TAG = "AnatomyRegistration.Store"
 NODE_CLASS = "vtkMRMLScriptedModuleNode"
 
 
 class Store:
-    """A singleton node, made on the first write. Nodes are kept as references, as a scene import changes their IDs."""
+    """A node, made on the first write. Other nodes are kept as references, since a scene import changes their IDs."""
 
     def __init__(self, scene: Scene, tag: str) -> None:
         self.scene, self._tag = scene, tag
@@ -40,17 +42,24 @@ class Store:
             node = self.scene.AddNewNodeByClass(class_name, name)
             node.SetAttribute(HELPER, role)
             self.refer(role, node)
+            self._file_away(node)
         return node
 
+    def _file_away(self, helper: Node) -> None:
+        """Into one closed folder of the Data module."""
+        tree = self.scene.GetSubjectHierarchyNode()
+        root = tree.GetSceneItemID()
+        folder = tree.GetItemChildWithName(root, FOLDER) or tree.CreateFolderItem(root, FOLDER)
+        tree.SetItemParent(tree.GetItemByDataNode(helper) or tree.CreateItem(folder, helper), folder)
+        tree.SetItemExpanded(folder, False)
+
     def _existing(self) -> Node | None:
-        return self.scene.GetSingletonNode(self._tag, NODE_CLASS)
+        """The newest, where a scene was added to another."""
+        return next((one for one in nodes_of(self.scene, NODE_CLASS)[::-1] if one.GetAttribute(TAG) == self._tag), None)
 
     def _node(self) -> Node:
         node = self._existing()
         if node is None:
-            node = self.scene.CreateNodeByClass(NODE_CLASS)
-            node.UnRegister(None)  # Python holds the only reference
-            node.SetSingletonTag(self._tag)
-            node.SetName(self._tag)
-            node = self.scene.AddNode(node)
+            node = self.scene.AddNewNodeByClass(NODE_CLASS, self._tag)
+            node.SetAttribute(TAG, self._tag)
         return node

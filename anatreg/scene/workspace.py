@@ -10,11 +10,11 @@ from anatreg.files.landmarks import pair_landmarks
 from anatreg.options import Options
 from anatreg.scene import carrying
 from anatreg.scene.centerlines import CENTERLINES_OF, CenterlinePreview
-from anatreg.scene.error_map import VOLUMES, ErrorMap
+from anatreg.scene.error_map import ErrorMap
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.layouts import AFTER, BEFORE
-from anatreg.scene.nodes import Node, Scene, nodes_of
-from anatreg.scene.overlay import MODELS, Overlay
+from anatreg.scene.nodes import HELPER, Node, Scene, nodes_of
+from anatreg.scene.overlay import Overlay
 from anatreg.scene.results import INVERSE, SIDES, SceneResult, discard_if_failed, inverse_node, transform_node
 from anatreg.scene.selection import Choice, Selection
 from anatreg.scene.store import Store
@@ -32,7 +32,7 @@ class Workspace:
     def __init__(self, scene: Scene, kind: str) -> None:
         self.scene, self.kind, self.views = scene, kind, Views(scene)
         self._store = Store(scene, f"AnatomyRegistration{TITLES[kind]}Result")
-        self.overlay = Overlay(self._store, self.views, f"{TITLES[kind]}:")
+        self.overlay = Overlay(self._store, self.views, f"{TITLES[kind]} overlay")
         self._latest: tuple[dict[str, Any], SceneResult] | None = None  # with its report, to recognise it by
 
     @property
@@ -90,10 +90,9 @@ class Workspace:
         self._store.refer("Transform", transform)
         for role, node in zip(LANDMARKS, job.landmark_nodes, strict=True):
             self._store.refer(role, node if node and node.GetScene() else None)
-        self._store.update(report=outcome.report, histogram=outcome.histogram, error_top=outcome.error_map.top)
+        self._store.update(report=outcome.report, histogram=outcome.histogram)
         self.overlay.replace_with(outcome.moving_mesh, outcome.fixed_mesh)
-        outcome.error_map.store_in(self._store, f"{TITLES[self.kind]}:")
-        self._file_away()
+        outcome.error_map.store_in(self._store, TITLES[self.kind])
         self._latest = self._store.values()["report"], SceneResult(outcome.result, transform)
         return self._latest[1]
 
@@ -120,6 +119,9 @@ class Workspace:
         for kind in TITLES:
             Workspace(self.scene, kind).overlay.hide()
         CenterlinePreview(self.scene).discard()
+        for model in nodes_of(self.scene, "vtkMRMLModelNode"):
+            if model.GetAttribute(HELPER):  # even those of a scene that another was added to
+                model.SetDisplayVisibility(False)
         self.views.release_all()
 
     def restore_views(self) -> None:
@@ -171,14 +173,3 @@ class Workspace:
                 for node, views in ((copy, target), (copy.GetNodeReference(carrying.ORIGINAL), source)):
                     if node and not node.IsA("vtkMRMLVolumeNode"):
                         self.views.confine(node, also=views)
-
-    def _file_away(self) -> None:
-        """Gathers the helper nodes in one closed folder of the Data module."""
-        tree = self.scene.GetSubjectHierarchyNode()
-        name = f"{TITLES[self.kind]}: registration overlay"
-        folder = tree.GetItemChildWithName(tree.GetSceneItemID(), name) or tree.CreateFolderItem(
-            tree.GetSceneItemID(), name
-        )
-        for node in map(self._store.node, [*MODELS, *VOLUMES]):
-            tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
-        tree.SetItemExpanded(folder, False)

@@ -1,0 +1,132 @@
+"""Choosing inputs, and the run itself."""
+
+import threading
+import time
+
+import numpy as np
+import qt
+import slicer
+from scene_data import AWKWARD_NAME, TREE, bend, node_ids
+from user import choose, finish, open_panel, open_study, register, tick
+
+from anatreg.gui.self_test import wait_until
+from anatreg.phantoms.tubes import rasterise_tree
+from anatreg.phantoms.vessels import vessel_tree
+from anatreg.scene.examples import add_points, add_segmentation
+
+
+def start_and_reach_the_fit(widget):
+    widget.ui.registerButton.click()
+    wait_until(lambda: widget.ui.progressBar.value > 30)
+    assert widget.panel.runner.is_running
+
+
+def wait_for_the_thread():
+    wait_until(lambda: not any(thread.name == "anatreg" for thread in threading.enumerate()), 60)
+    slicer.app.processEvents()
+
+
+def check_the_register_button_says_why_it_is_disabled():
+    widget, study = open_study()
+    ui = widget.ui
+    assert ui.registerButton.enabled and not ui.obstacleLabel.visible and ui.advancedSection.collapsed
+    points = add_points(slicer.mrmlScene, "points", np.eye(3), "P")
+    for selector, node, words in (
+        (ui.movingLandmarks, points, "both sides"),
+        (ui.fixedSelector, study.moving, "the same"),
+        (ui.fixedSelector, None, "fixed structure"),
+        (ui.movingSelector, None, "moving structure"),
+    ):
+        selector.setCurrentNode(node)
+        assert not ui.registerButton.enabled and words in ui.obstacleLabel.text and ui.obstacleLabel.visible
+
+
+def check_bad_input_is_named_as_plain_text():
+    widget, study = open_study()
+    study.moving.SetAndObserveMesh(None)
+    widget.ui.registerButton.click()
+    assert widget.ui.messageLabel.text == f"{AWKWARD_NAME} is empty."
+    for label in ("messageLabel", "resultMessage", "verdictLabel", "subjectLabel"):
+        assert getattr(widget.ui, label).textFormat == qt.Qt.PlainText
+
+
+def check_the_window_stays_live_and_running_again_piles_up_nothing():
+    widget, study = open_study()
+    register(widget)
+    first, stages = node_ids(slicer.mrmlScene), set()
+    timer = qt.QTimer()
+    timer.timeout.connect(lambda: stages.add(widget.ui.progressBar.format))
+    timer.start(10)
+    register(widget)
+    timer.stop()
+    assert len(stages) >= 3 and any("Bending" in stage for stage in stages), stages
+    assert node_ids(slicer.mrmlScene) == first
+    assert study.moving.GetParentTransformNode() is None
+    assert widget.ui.movingSelector.nodeCount() == 2  # the overlay's models are not offered
+
+
+def check_cancel_acts_within_a_second_and_leaves_the_scene_as_it_was():
+    widget, _ = open_study()
+    before, layout = node_ids(slicer.mrmlScene), slicer.app.layoutManager().layout
+    start_and_reach_the_fit(widget)
+    start = time.perf_counter()
+    widget.ui.cancelButton.click()
+    slicer.app.processEvents()
+    assert time.perf_counter() - start < 1 and widget.ui.registerButton.visible and widget.ui.registerButton.enabled
+    wait_for_the_thread()
+    assert node_ids(slicer.mrmlScene) == before and slicer.app.layoutManager().layout == layout
+
+
+def check_deleting_an_input_or_closing_the_scene_stops_the_run():
+    widget, study = open_study()
+    start_and_reach_the_fit(widget)
+    slicer.mrmlScene.RemoveNode(study.fixed)
+    assert not widget.panel.runner.is_running and "removed" in widget.ui.messageLabel.text
+    widget, study = open_study()
+    start_and_reach_the_fit(widget)
+    slicer.mrmlScene.Clear()
+    closed = node_ids(slicer.mrmlScene)
+    assert not widget.panel.runner.is_running
+    wait_for_the_thread()
+    assert node_ids(slicer.mrmlScene) == closed
+
+
+def check_advanced_settings_and_landmarks_reach_the_registration():
+    widget, _ = open_study()
+    ui, points = widget.ui, TREE.positions[:200:40]
+    ui.movingLandmarks.setCurrentNode(add_points(slicer.mrmlScene, "moving", points, "L"))
+    ui.fixedLandmarks.setCurrentNode(add_points(slicer.mrmlScene, "fixed", bend(points), "L"))
+    ui.stiffnessSlider.value = 10
+    for combo, text in ((ui.stopAtCombo, "Rigid"), (ui.methodCombo, "Positions only"), (ui.deviceCombo, "CPU")):
+        choose(combo, text)
+    register(widget)
+    report = widget.logic.workspace.report
+    assert {"stop_at": "rigid", "method": "cpd", "device": "cpu", "stiffness": 10}.items() <= report["settings"].items()
+    assert abs(report["before"]["landmark_error"] - np.linalg.norm(bend(points) - points, axis=1).mean()) < 0.01
+    turn = slicer.util.arrayFromTransformMatrix(widget.logic.workspace.transform)[:3, :3]
+    assert np.allclose(turn @ turn.T, np.eye(3), atol=1e-4)
+
+
+def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept():
+    widget = open_panel()
+    ui, trees = widget.ui, {name: vessel_tree(seed, tips=6) for seed, name in enumerate(("artery", "vein", "duct"))}
+    masks = {name: rasterise_tree(tree, (1.2, 1.2, 1.2)) for name, tree in trees.items()}
+    for selector, names in ((ui.movingSelector, list(masks)), (ui.fixedSelector, list(masks)[::-1])):
+        selector.setCurrentNode(
+            add_segmentation(slicer.mrmlScene, "all", {one: masks[one] for one in names}, (9, 9, 9))
+        )
+    tick(ui.movingSegments, "duct", False)
+    assert ui.pairCheck.visible and ui.pairCheck.checked
+    register(widget)
+    assert widget.logic.workspace.report["paired_segments"] == ["artery", "vein"]
+
+    finish(widget, ui.previewButton)
+    slicer.app.processEvents()
+    assert ui.keepButton.visible and ui.showButton.visible
+    ui.keepButton.click()
+    assert slicer.util.arrayFromModelPointData(slicer.util.getNode("all centerlines"), "Radius").min() > 0.3
+
+    ui.swapButton.click()
+    assert [len(side.ticked) for side in (widget.panel.form.moving, widget.panel.form.fixed)] == [3, 2]
+    ui.movingSelector.currentNode().GetSegmentation().AddEmptySegment()
+    assert ui.movingSegments.count == 4

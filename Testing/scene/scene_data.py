@@ -1,0 +1,101 @@
+"""A small vessel tree and its bent copy, as nodes."""
+
+from dataclasses import replace
+
+import numpy as np
+import slicer
+from scipy.spatial.transform import Rotation
+from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkCommonTransforms import vtkTransform
+
+from anatreg.geometry.polylines import polyline_model
+from anatreg.phantoms.vessels import vessel_tree
+from anatreg.scene.nodes import matrix_of, nodes_of
+from anatreg.scene.workspace import Workspace
+from anatreg.transform.warp import affine_from
+
+TREE = vessel_tree(0, tips=24)
+TURN_AND_SHIFT = affine_from(Rotation.from_rotvec([0.2, -0.3, 0.5]).as_matrix(), np.array([30.0, -20, 10]))
+AWKWARD_NAME = '<b>Foie</b> "é" 100% ;'  # no ampersand: Slicer 5.12 cannot reopen a scene with one in a file name
+
+
+def bend(points):
+    return points + 4 * np.sin(np.roll(points, 1, axis=1) / 30) + [9, -6, 4]
+
+
+def new_scene():
+    """With the logics that register node classes and conversion rules, as in the application."""
+    scene, application = slicer.vtkMRMLScene(), slicer.vtkSlicerApplicationLogic()
+    application.SetMRMLScene(scene)
+    scene.logics = [application]  # they live as long as the scene
+    for name in ("MarkupsLogic", "ColorLogic", "TransformLogic", "SegmentationsModuleLogic"):
+        scene.logics.append(logic := getattr(slicer, f"vtkSlicer{name}")())
+        logic.SetMRMLApplicationLogic(application)
+        logic.SetMRMLScene(scene)
+    return scene
+
+
+def add_model(scene, name, mesh):
+    node = scene.AddNewNodeByClass("vtkMRMLModelNode", name)
+    node.SetAndObserveMesh(mesh)
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+def put_under(node, transform):
+    """`transform` is a 4 x 4 array or a VTK transform."""
+    if isinstance(transform, np.ndarray):
+        matrix, transform = transform, vtkTransform()
+        transform.SetMatrix(matrix_of(matrix))
+    parent = node.GetScene().AddNewNodeByClass("vtkMRMLTransformNode")
+    parent.SetAndObserveTransformToParent(transform)
+    node.SetAndObserveTransformNodeID(parent.GetID())
+    return parent
+
+
+def through(transform, points):
+    return np.array([transform.TransformDoublePoint(point) for point in points.tolist()])
+
+
+def farthest(first, second):
+    return np.linalg.norm(first - second, axis=1).max()
+
+
+def node_ids(scene):
+    return [node.GetID() for node in nodes_of(scene, "vtkMRMLNode")]
+
+
+def save_and_reopen(scene, folder):
+    assert scene.WriteToMRB(str(folder / "scene.mrb"))
+    reopened = new_scene()
+    cache, manager = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+    cache.SetRemoteCacheDirectory(str(folder))
+    manager.SetCacheManager(cache)
+    reopened.SetDataIOManager(manager)
+    assert reopened.ReadFromMRB(str(folder / "scene.mrb"))
+    return reopened
+
+
+class Study:
+    """The fixed tree lacks its last branches."""
+
+    def __init__(self, scene):
+        self.scene, self.workspace = scene, Workspace(scene, "vessels")
+        seen = TREE.keep(np.arange(len(TREE)) < 0.93 * len(TREE))
+        self.moving = add_model(scene, AWKWARD_NAME, polyline_model(TREE.positions, TREE.edges, TREE.radii))
+        self.fixed = add_model(scene, "today", polyline_model(bend(seen.positions), seen.edges, seen.radii))
+
+    def publish(self, outcome):
+        meshes = vtkPolyData(), vtkPolyData()
+        meshes[0].DeepCopy(outcome.moving_mesh)
+        meshes[1].DeepCopy(outcome.fixed_mesh)
+        own = replace(outcome, moving_mesh=meshes[0], fixed_mesh=meshes[1])
+        self.result = self.workspace.publish(self.workspace.prepare(self.moving, self.fixed), own)
+        return self.result
+
+
+def with_shift(outcome, shift, verdict="good"):
+    """As if another run had ended `shift` (LPS) away, with that verdict."""
+    warp = outcome.result.warp
+    result = replace(outcome.result, warp=replace(warp, affine=affine_from(np.eye(3), np.array(shift)) @ warp.affine))
+    return replace(outcome, result=result, report=outcome.report | {"verdict": verdict})

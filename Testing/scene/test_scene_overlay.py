@@ -1,0 +1,121 @@
+"""The overlay's controls, before and after the scene is saved."""
+
+import json
+
+import numpy as np
+import pytest
+from scene_data import AWKWARD_NAME, TREE, farthest, node_ids, save_and_reopen, through
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+from anatreg import InputError, colours
+from anatreg.scene import arrays
+from anatreg.scene.examples import add_points
+from anatreg.scene.layouts import AFTER, BEFORE, SIDE_BY_SIDE, SINGLE, add_layouts
+from anatreg.scene.nodes import displays_of
+from anatreg.scene.workspace import Workspace
+
+
+def after_mesh(workspace):
+    return workspace.overlay.models["After"].GetPolyData()
+
+
+def test_toggling_never_moves_the_mesh_further(study):
+    aligned = study.result.to_fixed(TREE.positions)
+    for morph in (1, 1, 0, 0, 0.5, 1, 0, 1):
+        study.workspace.change_look(morph=morph)
+        expected = TREE.positions + morph * (aligned - TREE.positions)
+        assert farthest(arrays.points_of(after_mesh(study.workspace)), expected) < 0.01
+    assert farthest(arrays.points_of(study.workspace.overlay.models["Before"].GetPolyData()), TREE.positions) < 0.01
+
+
+def test_the_missing_branches_have_their_own_colour(study):
+    study.workspace.show()
+    model = study.workspace.overlay.models["After"]
+    table = model.GetDisplayNode().GetColorNode().GetLookupTable()
+    painted = vtk_to_numpy(table.MapScalars(model.GetPolyData().GetPointData().GetArray(arrays.BAND), 0, 0))
+    is_marked = (painted[:, :3] == colours.UNMATCHED).all(axis=1)
+    is_missing = np.arange(len(TREE)) >= 0.93 * len(TREE)
+    assert is_marked[is_missing].mean() > 0.6
+    assert is_marked[~is_missing].mean() < 0.05
+
+
+def test_the_legend_names_the_distances_that_the_colours_stand_for(study):
+    study.workspace.change_look(colouring="distance")
+    model = study.workspace.overlay.models["After"]
+    mesh, table = model.GetPolyData(), model.GetDisplayNode().GetColorNode()
+    bands, distances = arrays.get(mesh, arrays.BAND).astype(int), arrays.get(mesh, arrays.DISTANCE_AFTER)
+    low, high = map(float, table.GetColorName(1).split(" to "))
+    assert low - 1e-6 <= distances[bands == 1].min() <= distances[bands == 1].max() <= high + 1e-6
+    assert table.GetColorName(int(bands[-1])) == "no counterpart"
+    legend = displays_of(model)[1]
+    assert legend.GetVisibility() and legend.GetTitleText() == "Distance (mm)"
+
+
+def test_one_call_restores_the_layout_and_the_inputs_views(study):
+    layout, display = add_layouts(study.scene), study.moving.GetDisplayNode()
+    own_view = study.scene.AddNewNodeByClass("vtkMRMLViewNode").GetID()
+    layout.SetViewArrangement(layout.SlicerLayoutOneUp3DView)
+    study.workspace.show()
+    assert layout.GetViewArrangement() == SIDE_BY_SIDE
+    assert display.IsDisplayableInView(own_view) and not any(map(display.IsDisplayableInView, BEFORE + AFTER))
+    study.workspace.change_look(side_by_side=False, deformation="grid")
+    assert layout.GetViewArrangement() == SINGLE
+    study.workspace.restore_views()
+    assert layout.GetViewArrangement() == layout.SlicerLayoutOneUp3DView
+    assert display.GetNumberOfViewNodeIDs() == 0
+    assert not study.workspace.transform.GetDisplayNode().GetVisibility()
+    assert not any(model.GetDisplayNode().GetVisibility() for model in study.workspace.overlay.models.values())
+
+
+def test_the_controls_add_no_nodes_the_second_time(study):
+    def try_all():
+        for look in ({"colouring": "distance"}, {"colouring": "error"}, {"deformation": "arrows"}):
+            study.workspace.change_look(**look)
+        study.workspace.restore_views()
+        return node_ids(study.scene)
+
+    assert try_all() == try_all()
+
+
+def test_a_reopened_scene_has_its_result_and_working_controls(study, tmp_path):
+    study.workspace.change_look(morph=0.25, colouring="distance")
+    targets = add_points(study.scene, "targets", TREE.positions[::60] + 3, "T")
+    (carried,) = study.workspace.carry([targets])
+    errors = study.workspace.point_errors(carried)
+
+    reopened = Workspace(save_and_reopen(study.scene, tmp_path), "vessels")
+    assert reopened.report == study.workspace.report
+    assert reopened.report["moving"] == AWKWARD_NAME
+    assert reopened.overlay.look == study.workspace.overlay.look
+    aligned = study.result.to_fixed(TREE.positions)
+    assert farthest(through(reopened.transform.GetTransformToParent(), TREE.positions), aligned) < 0.1
+    for morph, expected in ((1.0, aligned), (0.0, TREE.positions)):
+        reopened.change_look(morph=morph, colouring="error")
+        assert farthest(arrays.points_of(after_mesh(reopened)), expected) < 0.01
+    from_map = reopened.point_errors(*reopened.carried())
+    assert np.allclose([one.bound for one in from_map], [one.bound for one in errors], rtol=0.2, atol=0.1)
+
+
+def test_a_deleted_overlay_or_transform_gives_a_clear_error(study):
+    study.scene.RemoveNode(study.workspace.overlay.models["Before"])
+    with pytest.raises(InputError, match="register again"):
+        study.workspace.change_look(morph=0.5)
+    study.scene.RemoveNode(study.workspace.transform)
+    with pytest.raises(InputError, match="no result yet"):
+        study.workspace.carry([study.moving])
+
+
+def test_a_closed_scene_keeps_nothing_of_the_patient(study):
+    study.workspace.show()
+    study.scene.SetSaveToXMLString(True)
+    assert study.scene.Commit() and "today" in study.scene.GetSceneXMLString()
+    study.scene.Clear()
+    assert study.scene.Commit() and "today" not in study.scene.GetSceneXMLString()
+
+
+def test_a_scene_from_a_newer_version_is_refused(study):
+    stored = study.scene.GetFirstNodeByName("AnatomyRegistrationVesselsResult")
+    values = json.loads(stored.GetParameter("Values"))
+    stored.SetParameter("Values", json.dumps(values | {"format_version": values["format_version"] + 1}))
+    with pytest.raises(InputError, match="newer version"):
+        study.workspace.show()
