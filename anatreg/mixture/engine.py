@@ -37,6 +37,7 @@ LANDMARK_SIGMA = 0.01  # about as well as one can click
 SLACK_PER_UNSEEN = 5.0
 SAME_FRAME = 0.4  # a pose that moves the surface further shows that the inputs' frames are unrelated
 REST_STIFFNESS = 5000.0  # of the whole surface
+ROUGH = 0.015  # amplitude of waves a little shorter than a radius
 CLEARLY_PARTIAL = 0.05  # unseen share
 
 
@@ -69,9 +70,9 @@ class Engine:
             self._follow_guess()
 
     def plan(self) -> list[Step]:
-        """A guess takes the place of the affine level."""
+        """A guess takes the place of the affine level and the coarsest one."""
         steps = plan(self._space.centres, self._space.data)
-        return steps[1:] if len(self._guess.fixed) else steps
+        return steps[min(2, len(steps) - 1) :] if len(self._guess.fixed) else steps
 
     def run(self, steps: Sequence[Step], progress: Progress = silent) -> None:
         ends = np.cumsum([0, *(step.cost for step in steps)]) / sum(step.cost for step in steps)
@@ -127,8 +128,11 @@ class Engine:
             centre_slack=self._settings.centre_slack + SLACK_PER_UNSEEN * unseen[0],
             data_slack=self._settings.data_slack + SLACK_PER_UNSEEN * unseen[1],
         )
-        if bends and step.centres.orientation is not Orientation.TANGENT:
-            level.rest, level.rest_stiffness = self._rest(step.centres.positions, sum(unseen))
+        if step.centres.orientation is not Orientation.TANGENT:
+            # A surface slides so freely that more rounds would stretch it over the least difference in coverage.
+            level.settings = replace(level.settings, balancing_rounds=min(1, self._settings.balancing_rounds))
+            if bends:
+                level.rest, level.rest_stiffness = self._rest(step.centres.positions, sum(unseen))
         return level
 
     def _solver_for(self, positions: np.ndarray, wavelength: float) -> Solver:
@@ -159,11 +163,13 @@ class Engine:
         """A surface does not show how it slid. Where the inputs share a frame, the least motion is the best guess.
 
         That says nothing if the pose moved them far, and a partial surface would be dragged along the whole one.
+        Under a smooth deformation the surface's own features settle the sliding, and no guess is needed.
         """
         as_given = self._space.displacements_as_given(positions)
         doubt = (np.linalg.norm(as_given, axis=1).mean() / SAME_FRAME) ** 4 + (unseen / CLEARLY_PARTIAL) ** 2
         stiffness = REST_STIFFNESS / len(positions) * float(np.exp(-doubt)) if doubt < 10 else 0.0
-        return columns(as_given, self._device), stiffness
+        roughness = min(1.0, float(self._spectrum.log_amplitudes[3].exp()) / ROUGH)
+        return columns(as_given, self._device), stiffness * roughness**2
 
     def _ties(self, pairs: PointPairs, sigma: float) -> Springs:
         return Springs.tying(columns(pairs.moving - pairs.fixed, self._device), sigma**-2)

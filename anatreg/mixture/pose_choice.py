@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.pooling import pool_to_count
+from anatreg.mixture.pooling import parts_of, pool_to_count
 from anatreg.mixture.poses import Pose, candidate_poses, fit_of, rigid_fits
 from anatreg.mixture.settings import Settings
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
@@ -83,6 +83,7 @@ def _mismatch_after(warp: Warp, fixed: OrientedPoints, moving: OrientedPoints) -
         along = (offsets * one.directions).sum(1) ** 2
         gaps = (offsets**2).sum(1) - along if fixed.orientation is Orientation.TANGENT else along
         gaps = gaps + (offsets**2).sum(1) / 16  # sliding is cheap, but not free
-        fits.append(np.average(fit_of(gaps / reach**2, cosines, fixed.orientation), weights=one.weights))
+        fit = fit_of(gaps / reach**2, cosines, fixed.orientation) * (parts_of(one) == parts_of(other)[nearest])
+        fits.append(np.average(fit, weights=one.weights))
     stretches = np.log(np.linalg.svd(jacobians[:: max(1, len(fixed) // 300)], compute_uv=False))
     return float(1 - max(fits) + STRAIN_COST * np.sqrt(np.mean((stretches - 0.75 * stretches.mean()) ** 2)))

@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from anatreg.mixture.frame import Spread
-from anatreg.mixture.pooling import pool_to_count
+from anatreg.mixture.pooling import parts_of, pool_to_count
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.warp import affine_from, apply_affine
 
@@ -131,6 +131,7 @@ class _Target:
             centres = target_means - scales * (rotations @ source_means[..., None])[..., 0]
         cosines = _dots(source.directions @ rotations.mT, self.points.directions.take(nearest, axis=0))
         fit = fit_of(_dots(partners - placed, partners - placed) / reach**2, cosines, source.orientation)
+        fit *= parts_of(source) == parts_of(self.points).take(nearest)
         return rotations, centres, 1 - fit @ source.weights / source.weights.sum()
 
 

@@ -22,7 +22,7 @@ class Evidence:
 
     size_ratio: float  # of the larger side's radius to the smaller's
     matched: float  # the share that has a counterpart
-    agreement: float  # in place and direction: 0 is what chance gives, 1 is perfect
+    agreement: float  # within the other's view, in place and direction: 0 is what chance gives, 1 is perfect
     poor_regions: float  # the share, within the other side's view, where agreement is far below the rest
     radius_correlation: float | None  # between matched vessels
     strain: float  # root mean square log stretch, beyond a uniform change of size
@@ -78,7 +78,8 @@ class _Side:
         self._chance = fit_at(mapped + shifts * (CHANCE_SHIFT * radius / np.linalg.norm(shifts, axis=1))[:, None])[1]
         close, self.in_view = nearest.to_anatomy < tolerance, nearest.to_anatomy < VIEW * radius
         self.matched = float(np.average(close, weights=probes.weights))
-        fit, chance = (np.average(values, weights=probes.weights) for values in (self._fit, self._chance))
+        seen = probes.weights * self.in_view + 1e-12 * probes.weights.mean()
+        fit, chance = (np.average(values, weights=seen) for values in (self._fit, self._chance))
         self.agreement = float((fit - chance) / max(1 - chance, 1e-9))
         self.radius_correlation = None
         if own.radii is not None and other.radii is not None and close.sum() > 10:
