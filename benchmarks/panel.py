@@ -67,7 +67,8 @@ def press_register(widget: Any, freezes: list[float]) -> None:
 def measure(name: str, kind: str, paths: list[Path]) -> str:
     slicer.mrmlScene.Clear()
     slicer.util.selectModule(MODULES[kind])
-    widget, freezes = slicer.util.getModuleWidget(MODULES[kind]), []
+    widget = slicer.util.getModuleWidget(MODULES[kind])
+    freezes: list[float] = []
     for side, path in zip((widget.panel.form.moving, widget.panel.form.fixed), paths, strict=True):
         side.select(
             (slicer.util.loadModel if path.suffix in MODEL_READERS else slicer.util.loadSegmentation)(str(path))

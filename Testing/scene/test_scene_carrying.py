@@ -39,6 +39,7 @@ def test_a_live_copy_follows_the_next_run_and_a_hardened_one_stays(study, outcom
     assert farthest(world_points(live), getattr(result, f"to_{to}")(world_points(points))) < 0.1
     assert farthest(world_points(live), first) > 3
     assert farthest(world_points(hardened), first) == 0
+    assert study.workspace.carried() == [live if to == "fixed" else points]  # the old copy's errors are not known now
 
 
 def test_carrying_twice_replaces_a_live_copy_and_never_moves_a_copy_again(study):

@@ -67,6 +67,16 @@ def test_one_call_restores_the_layout_and_the_inputs_views(study):
     assert not any(model.GetDisplayNode().GetVisibility() for model in study.workspace.overlay.models.values())
 
 
+def test_data_appears_after_registration_only_once_it_has_been_carried(study):
+    plan = add_points(study.scene, "plan", TREE.positions[:1], "P")
+    study.workspace.show()
+    (carried,) = study.workspace.carry([plan])
+    shown = [
+        [node.GetDisplayNode().IsDisplayableInView(views[0]) for views in (BEFORE, AFTER)] for node in (plan, carried)
+    ]
+    assert shown == [[True, False], [False, True]]
+
+
 def test_the_controls_add_no_nodes_the_second_time(study):
     def try_all():
         for look in ({"colouring": "distance"}, {"colouring": "error"}, {"deformation": "arrows"}):

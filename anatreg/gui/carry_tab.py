@@ -11,8 +11,8 @@ from slicer.i18n import tr as _
 from anatreg.gui.logic import RegistrationLogic
 from anatreg.gui.messages import reporting_to, show_banner
 from anatreg.gui.tables import fill_table, fill_ticks, ticked_rows
-from anatreg.scene.carrying import CARRIED_BY, CARRIED_CLASSES, PointError
-from anatreg.scene.nodes import HELPER, Node, nodes_of
+from anatreg.scene.carrying import CARRIED_BY, PointError, users_data
+from anatreg.scene.nodes import Node
 
 SEE_THROUGH = 0.3  # the overlay's opacity once something has been carried into it
 
@@ -28,7 +28,8 @@ class CarryTab:
 
     def refresh(self) -> None:
         """The list is rebuilt only when the scene's data has changed, and keeps its ticks."""
-        offered = [(node.GetID(), node.GetName()) for node in _carriable()]
+        originals = [node for node in users_data(slicer.mrmlScene) if not node.GetNodeReference(CARRIED_BY)]
+        offered = [(node.GetID(), node.GetName()) for node in originals]
         if offered != self._offered:
             ticked = self._ticked()
             fill_ticks(self._ui.carryList, ((name, key in ticked) for key, name in offered), most_rows=6)
@@ -76,17 +77,6 @@ class CarryTab:
 
     def _jump_to(self, row: int, column: int) -> None:
         self._logic.workspace.views.jump_to(np.array(self._errors[row].position))
-
-
-def _carriable() -> list[Node]:
-    nodes = [
-        node for node in nodes_of(slicer.mrmlScene, "vtkMRMLDisplayableNode") if any(map(node.IsA, CARRIED_CLASSES))
-    ]
-    return [
-        node
-        for node in nodes
-        if not (node.GetHideFromEditors() or node.GetAttribute(HELPER) or node.GetNodeReference(CARRIED_BY))
-    ]
 
 
 def _millimetres(value: float) -> str:

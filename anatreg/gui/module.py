@@ -8,7 +8,7 @@ from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.scene.layouts import LAYOUTS, add_layouts
+from anatreg.scene.layouts import add_layouts
 
 
 class RegistrationModule(ScriptedLoadableModule):
@@ -32,7 +32,8 @@ class RegistrationModule(ScriptedLoadableModule):
     def setup(self) -> None:
         import SampleData
 
-        slicer.app.connect("startupCompleted()", _addLayouts)
+        # Any earlier, and Slicer would find a layout node and not set up its own first layout.
+        slicer.app.connect("startupCompleted()", lambda: add_layouts(slicer.mrmlScene))
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="AnatomyRegistration",
             sampleName=self._exampleName,
@@ -47,13 +48,6 @@ class RegistrationModule(ScriptedLoadableModule):
         """It is generated, so nothing is downloaded."""
         slicer.util.selectModule(self.moduleName)
         slicer.util.getModuleWidget(self.moduleName).panel.load_example()
-
-
-def _addLayouts() -> None:
-    """Any earlier, and Slicer would find a layout node and not set up its own first layout."""
-    layout = add_layouts(slicer.mrmlScene)
-    if layout.GetViewArrangement() in LAYOUTS:  # Slicer was closed in it, but has no result to show now
-        layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
 
 
 class RegistrationWidget(ScriptedLoadableModuleWidget):

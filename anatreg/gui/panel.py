@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 
 from anatreg.gui.carry_tab import CarryTab
 from anatreg.gui.evidence import Evidence
+from anatreg.gui.export_tab import ExportTab
 from anatreg.gui.form import Form
 from anatreg.gui.installation import offer_torch
 from anatreg.gui.logic import RegistrationLogic
@@ -38,6 +39,7 @@ class Panel:
         self._refresh_soon.timeout.connect(self.refresh)
         self.form = Form(ui, logic.kind, self._refresh_buttons)
         self._evidence, self._carry_tab = Evidence(ui, logic), CarryTab(ui, logic)
+        self._export_tab = ExportTab(ui, logic)
         self._preview = CenterlinePreview(scene)
         for selector in (ui.movingSelector, ui.fixedSelector, ui.movingLandmarks, ui.fixedLandmarks):
             selector.setMRMLScene(scene)
@@ -52,9 +54,6 @@ class Panel:
         ui.keepButton.clicked.connect(self._keep_centerlines)
         ui.restoreButton.clicked.connect(lambda: logic.restoreViews())
         ui.resultTabs.currentChanged.connect(self._tab_changed)
-        ui.exportTransformButton.clicked.connect(lambda: self._export("transform.h5", _("ITK transform")))
-        ui.exportTableButton.clicked.connect(lambda: self._export("figures.csv", _("Table")))
-        ui.exportReportButton.clicked.connect(lambda: self._export("report.html", _("Web page")))
         logic.onChange = self.refresh
         if manager := slicer.app.layoutManager():
             manager.layoutChanged.connect(self._layout_changed)
@@ -72,6 +71,8 @@ class Panel:
     def close(self) -> None:
         self.runner.close()
         self._refresh_soon.stop()
+        if manager := slicer.app.layoutManager():
+            manager.layoutChanged.disconnect(self._layout_changed)
         self.form.moving.close()
         self.form.fixed.close()
         for tag in self._observers:
@@ -105,7 +106,7 @@ class Panel:
                 self._evidence.refresh(report)
                 for index, page in enumerate((ui.comparePage, ui.figuresPage, ui.carryPage, ui.exportPage)):
                     page.visible = index == ui.resultTabs.currentIndex  # or every tab is as tall as the tallest
-                if ui.resultTabs.currentWidget() is ui.carryTab:
+                if ui.resultTabs.currentWidget() == ui.carryTab:
                     self._carry_tab.refresh()
         except Exception as error:
             ui.resultSection.hide()
@@ -123,6 +124,7 @@ class Panel:
         ui.restoreButton.visible = self._logic.workspace.views.owner is not None
 
     def _register(self) -> None:
+        show_banner(self.ui.messageLabel, "")
         try:
             offer_torch()
         except Exception as error:
@@ -170,18 +172,6 @@ class Panel:
     def _show_failure(self, error: Exception) -> None:
         show_error(self.ui.messageLabel, error)
         self._refresh_buttons()
-
-    def _export(self, name: str, description: str) -> None:
-        suffix = Path(name).suffix
-        start = str(Path(slicer.app.defaultScenePath) / name)
-        dialog = qt.QFileDialog(self.widget, _("Export"), start, f"{description} (*{suffix})")
-        dialog.setAcceptMode(qt.QFileDialog.AcceptSave)
-        dialog.defaultSuffix = suffix
-        if dialog.exec():
-            with reporting_to(self.ui.resultMessage):
-                self._logic.export(path := dialog.selectedFiles()[0])
-                show_banner(self.ui.resultMessage, _("Saved: {name}").format(name=Path(path).name))
-        dialog.deleteLater()
 
     def _load(self, *ignored: object) -> None:
         with reporting_to(self.ui.messageLabel):

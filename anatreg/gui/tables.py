@@ -31,8 +31,9 @@ def fill_ticks(widget: Any, rows: Iterable[tuple[str, bool]], most_rows: int) ->
     """A list of names with tick boxes, as tall as its rows. It sends no signal."""
     widget.blockSignals(True)
     widget.clear()
-    for name, is_ticked in rows:
-        qt.QListWidgetItem(name, widget).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
+    for row, (name, is_ticked) in enumerate(rows):
+        widget.addItem(name)
+        widget.item(row).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
     widget.blockSignals(False)
     shown = min(widget.count, most_rows + 0.5)  # half a row hints at more
     widget.setFixedHeight(int(shown * widget.sizeHintForRow(0)) + 2 * widget.frameWidth + 2)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from anatreg.errors import InputError
-from anatreg.scene.nodes import Node, ancestors_of, displays_of, nodes_of, remove
+from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, displays_of, nodes_of, remove
 from anatreg.scene.structures import placed_points, world_points
 from anatreg.scene.views import release
 
@@ -27,6 +27,12 @@ class PointError:
     position: tuple[float, ...]  # world RAS, on the fixed side
     expected: float
     bound: float  # holds 9 times out of 10
+
+
+def users_data(scene: Scene) -> list[Node]:
+    """Every node that could be carried."""
+    nodes = [node for node in nodes_of(scene, "vtkMRMLDisplayableNode") if any(map(node.IsA, CARRIED_CLASSES))]
+    return [node for node in nodes if not (node.GetHideFromEditors() or node.GetAttribute(HELPER))]
 
 
 def check_carriable(node: Node, transform: Node) -> None:
@@ -64,6 +70,13 @@ def carried_copy(node: Node, transform: Node, suffix: str, *, live: bool) -> Nod
 def copies_by(transform: Node | None) -> list[Node]:
     candidates = nodes_of(transform.GetScene(), "vtkMRMLDisplayableNode") if transform else []
     return [node for node in candidates if node.GetNodeReference(CARRIED_BY) is transform]
+
+
+def disown_hardened_copies(transform: Node | None) -> None:
+    """For when the transform changes: its new error estimates say nothing about where the old one put them."""
+    for copy in copies_by(transform):
+        if copy.GetParentTransformNode() is not transform:
+            copy.RemoveNodeReferenceIDs(CARRIED_BY)
 
 
 def point_errors(node: Node, model: ErrorModel) -> list[PointError]:

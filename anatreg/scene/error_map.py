@@ -28,10 +28,11 @@ class ErrorMap:
     bound_factor: float  # from the expected error to its 90% bound
 
     @classmethod
-    def around(cls, low: np.ndarray, high: np.ndarray, result: "Result") -> "ErrorMap":
-        """`low` and `high` are the corners of the anatomy's box, and `result` works in RAS."""
+    def around(cls, box: np.ndarray, result: "Result") -> "ErrorMap":
+        """`box` holds the anatomy's lowest and highest corner, and `result` works in RAS."""
         from anatreg.quality.uncertainty import BOUND_90  # it brings in torch
 
+        low, high = box
         margin = MARGIN * (high - low).max()
         origin, size = low - margin, high - low + 2 * margin
         spacing = float(size.prod() / VOXELS) ** (1 / 3)

@@ -55,7 +55,7 @@ class Job:
         progress("Drawing", 0.92)
         moving, fixed = overlay_meshes(result)
         progress("Estimating the error", 0.96)
-        error_map = ErrorMap.around(*arrays.aligned_box(moving, fixed), result)
+        error_map = ErrorMap.around(arrays.aligned_box(moving, fixed), result)
         progress("Done", 1.0)
         return Outcome(result, report, _histogram(result.quality, arrays.size_of(fixed)), moving, fixed, error_map)
 

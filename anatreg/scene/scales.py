@@ -15,6 +15,7 @@ from anatreg.scene.store import Store
 from anatreg.scene.views import show_only_in
 
 BAND_COLOURS = ((65, 68, 135), (42, 120, 142), (34, 168, 132), (122, 209, 81), (253, 231, 37))  # from viridis
+LETTER_WIDTH = 0.016  # of a view that has half of the screen
 EDGE_COUNT = len(BAND_COLOURS) - 1
 UNMATCHED_BAND = len(BAND_COLOURS) + 0.99
 
@@ -87,9 +88,10 @@ def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) ->
         legend.SetTitleText(title or "")
         legend.SetUseColorNamesForLabels(True)
         legend.SetLabelFormat(legend.GetDefaultTextLabelFormat())
-        legend.SetSize(0.1 if in_wide_view else 0.2, 0.36)  # its text grows with its width
+        table = model.GetDisplayNode().GetColorNode()
+        letters = max(len(table.GetColorName(band)) for band in range(table.GetNumberOfColors()))
+        legend.SetSize(letters * LETTER_WIDTH / (1 + in_wide_view), 0.32)  # Slicer fits the text to the width
         legend.SetPosition(0.98, 0.03)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetFontSize(15)
             text.SetFontFamilyToArial()
             text.SetShadow(True)

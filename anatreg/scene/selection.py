@@ -38,8 +38,8 @@ class Selection:
         if node.GetScene() is None:
             raise InputError(f"{node.GetName()} is not in the scene.")
         segments = segments_of(node)
-        if isinstance(choice, list) and choice and all(one in segments for one in choice):
-            return cls(node, tuple(one for one in segments if one in choice))  # exact, even where names repeat
+        if isinstance(choice, list) and (ticked := {one.identifier for one in choice if isinstance(one, Segment)}):
+            return cls(node, tuple(one for one in segments if one.identifier in ticked))  # even where names repeat
         if segments and not (all_by_default and choice is None):
             segments = list(dict.fromkeys(choose_segments(node.GetName(), segments, cast(SegmentChoice, choice))))
         return cls(node, tuple(segments))

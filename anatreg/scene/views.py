@@ -27,7 +27,7 @@ from anatreg.scene.store import Store
 
 OWN_VIEWS = "AnatomyRegistration.OwnViews"  # on a display node: the views that it had before it was confined
 BLANK_VOXELS = 64
-BACKGROUND = (0.09, 0.10, 0.12)
+BACKGROUND, HEADER = (0.09, 0.10, 0.12), (0.7, 0.74, 0.78)
 
 
 class Views:
@@ -129,6 +129,8 @@ class Views:
                 camera.SetViewUp((0, 0, 1))
                 camera.SetParallelScale(half_height)
                 camera.ResetClippingRange()
+        if (size < 1.5 * np.ptp(subject, axis=0)).all():  # near enough to show all of it
+            subject = everything
         centre = (subject.min(axis=0) + subject.max(axis=0)) / 2
         if blank := self._store.node("BlankScan"):
             with modifying(blank):
@@ -138,7 +140,7 @@ class Views:
             with modifying(self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")) as view:
                 pixels = np.array(view.GetDimensions()[:2])
                 axes = np.abs(array_of(view.GetSliceToRAS())[:3, :2])
-                per_pixel = 1.25 * (np.ptp(subject, axis=0) @ axes / pixels).max()
+                per_pixel = 1.15 * (np.ptp(subject, axis=0) @ axes / pixels).max()
                 view.JumpSliceByCentering(*centre)
                 view.SetXYZOrigin(0, 0, 0)
                 view.SetFieldOfView(*(per_pixel * pixels), view.GetFieldOfView()[2])
@@ -160,7 +162,6 @@ class Views:
             view.UnRegister(None)
             view.SetLayoutName(name)
             view.SetName(name)
-            view.SetLayoutColor(0.7, 0.74, 0.78)
             view.SetViewGroup(VIEW_GROUP)
             if name in SLICES:
                 view.AddDefaultSliceOrientationPresets(self._scene)
@@ -172,6 +173,7 @@ class Views:
         for name in (BEFORE_3D, AFTER_3D):
             with modifying(self._scene.GetSingletonNode(name, "vtkMRMLViewNode")) as view:
                 view.SetViewGroup(VIEW_GROUP)
+                view.SetLayoutColor(HEADER)
                 view.SetLinkedControl(True)
                 view.SetBoxVisible(False)
                 view.SetAxisLabelsVisible(False)
@@ -180,6 +182,7 @@ class Views:
         for name, orientation in SLICES.items():
             view = self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
             view.SetViewGroup(VIEW_GROUP)
+            view.SetLayoutColor(HEADER)
             view.SetOrientation(orientation)
         for composite in self.composites():
             composite.SetLinkedControl(True)

@@ -13,7 +13,7 @@ from anatreg.scene.centerlines import CENTERLINES_OF, CenterlinePreview
 from anatreg.scene.error_map import ErrorMap
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.layouts import AFTER, BEFORE
-from anatreg.scene.nodes import HELPER, Node, Scene, nodes_of
+from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, nodes_of
 from anatreg.scene.overlay import Overlay
 from anatreg.scene.results import INVERSE, SIDES, SceneResult, discard_if_failed, inverse_node, transform_node
 from anatreg.scene.selection import Choice, Selection
@@ -87,6 +87,8 @@ class Workspace:
         transform = transform_node(outcome.result, job.selections, failed=outcome.report["verdict"] == "failed")
         if previous and previous is not transform:
             discard_if_failed(previous)
+        for carrier in (transform, transform.GetNodeReference(INVERSE)):
+            carrying.disown_hardened_copies(carrier)
         self._store.refer("Transform", transform)
         for role, node in zip(LANDMARKS, job.landmark_nodes, strict=True):
             self._store.refer(role, node if node and node.GetScene() else None)
@@ -162,14 +164,15 @@ class Workspace:
         return self.transform
 
     def _tidy_views(self, transform: Node) -> None:
-        """The overlay stands in for the inputs, and whatever was carried appears on its own side only."""
-        centerlines = [one for one in nodes_of(self.scene, "vtkMRMLModelNode") if one.GetNodeReference(CENTERLINES_OF)]
-        for node in [*map(transform.GetNodeReference, SIDES), *map(self._store.node, LANDMARKS), *centerlines]:
-            if node:
+        """The overlay stands in for the inputs. Other data is shown after registration only if it is known to lie on
+        the fixed side: a planning tumour that was never carried would look as if it had been.
+        """
+        users = [node for node in carrying.users_data(self.scene) if not node.IsA("vtkMRMLVolumeNode")]
+        replaced = [*map(transform.GetNodeReference, SIDES), *map(self._store.node, LANDMARKS)]
+        on_fixed_side = self.carried()
+        for node in users:
+            if node in replaced or node.GetNodeReference(CENTERLINES_OF):
                 self.views.confine(node)
-        inverse = transform.GetNodeReference(INVERSE)
-        for carrier, (source, target) in ((transform, (BEFORE, AFTER)), (inverse, (AFTER, BEFORE))):
-            for copy in carrying.copies_by(carrier):
-                for node, views in ((copy, target), (copy.GetNodeReference(carrying.ORIGINAL), source)):
-                    if node and not node.IsA("vtkMRMLVolumeNode"):
-                        self.views.confine(node, also=views)
+            else:
+                is_after = node in on_fixed_side or transform in ancestors_of(node)
+                self.views.confine(node, also=AFTER if is_after else BEFORE)
