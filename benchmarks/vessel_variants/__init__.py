@@ -1,0 +1,1 @@
+"""The methods that the vessel paper compares, which `benchmarks/vessel_paper.py` runs."""
