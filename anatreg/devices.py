@@ -1,5 +1,6 @@
 """Where torch runs."""
 
+import numpy as np
 import torch
 
 from anatreg.errors import InputError
@@ -17,6 +18,11 @@ def choose_device(name: str) -> torch.device:
     if name != "auto" and not present[name]:
         raise InputError(f"The device {name} was asked for, but torch cannot use one here.")
     return torch.device(next(kind for kind in present if present[kind]) if name == "auto" else name)
+
+
+def on_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """As float32, the widest type that every device has."""
+    return torch.as_tensor(np.ascontiguousarray(values, dtype=np.float32), device=device)
 
 
 def is_out_of_gpu_memory(error: RuntimeError) -> bool:

@@ -62,7 +62,10 @@ def register(
     sides = EXTRACTORS[kind](*parts, part_of(progress, 0.05, 0.45))
     clock.append(time.perf_counter())
 
-    guides, notes = landmarks if settings.landmark_use == "guide" else None, []
+    notes = [
+        f"The segment {name!r} has no centerline, and was left out." for name in parts[0] if name not in sides[0].parts
+    ]
+    guides = landmarks if settings.landmark_use == "guide" else None
     job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
     try:
         warp = align(*job, device, guides, aligning)

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from anatreg.errors import InputError
 from anatreg.geometry.centerlines import extract_centerlines
 from anatreg.geometry.rims import rim_of
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surfaces import sample_surfaces, surface_of
-from anatreg.geometry.triangles import Surface
+from anatreg.geometry.triangles import Surface, vertices_of
 from anatreg.points import Orientation, OrientedPoints, joined
 from anatreg.progress import Progress, part_of
 
@@ -30,15 +33,24 @@ class Anatomy:
 
 
 def vessel_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[Anatomy, Anatomy]:
-    structures, found = [*moving.values(), *fixed.values()], []
-    for done, structure in enumerate(structures):
-        found.append(
-            extract_centerlines(structure, part_of(progress, done / len(structures), (done + 1) / len(structures)))
-        )
-    return (
-        Anatomy(moving, joined(dict(enumerate(found[: len(moving)])))),
-        Anatomy(fixed, joined(dict(enumerate(found[len(moving) :])))),
-    )
+    """Leaves out a part that has no centerline on one side, as long as another part remains."""
+    found: dict[str, list[OrientedPoints]] = {}
+    for number, name in enumerate(moving):
+        starts = [(number + side / 2) / len(moving) for side in range(3)]
+        try:
+            found[name] = [
+                extract_centerlines(parts[name], part_of(progress, starts[side], starts[side + 1]))
+                for side, parts in enumerate((moving, fixed))
+            ]
+        except InputError:
+            if not found and number == len(moving) - 1:
+                raise
+
+    def anatomy(parts: Parts, side: int) -> Anatomy:
+        points = joined({number: pair[side] for number, pair in enumerate(found.values())})
+        return Anatomy({name: parts[name] for name in found}, points)
+
+    return anatomy(moving, 0), anatomy(fixed, 1)
 
 
 def shape_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[Anatomy, Anatomy]:
@@ -47,7 +59,7 @@ def shape_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[An
     for part, structures in enumerate(zip(moving.values(), fixed.values(), strict=True)):
         for side, structure in enumerate(structures):
             progress("Finding the surfaces", (part + side / 2) / len(moving))
-            surfaces[side].append(surface_of(structure))
+            surfaces[side].append(_checked_surface(structure))
         pair = sample_surfaces(
             surfaces[0][part], surfaces[1][part], max(FEWEST_SAMPLES, SURFACE_SAMPLES // len(moving))
         )
@@ -59,3 +71,11 @@ def shape_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[An
     orientation = Orientation.NORMAL if all_signed else Orientation.UNSIGNED_NORMAL
     moving_points, fixed_points = (replace(joined(side), orientation=orientation) for side in samples)
     return Anatomy(moving, moving_points, tuple(surfaces[0])), Anatomy(fixed, fixed_points, tuple(surfaces[1]))
+
+
+def _checked_surface(structure: Structure) -> Surface:
+    surface = surface_of(structure)
+    _, middle, longest = np.linalg.eigvalsh(np.cov(vertices_of(surface).T))
+    if middle <= 1e-10 * longest:
+        raise InputError(f"{structure.name} lies on a line, so it is not a surface.")
+    return surface

@@ -7,6 +7,7 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+from anatreg.devices import on_device
 from anatreg.mixture.pooling import parts_of
 from anatreg.points import Orientation, OrientedPoints
 
@@ -16,7 +17,7 @@ WEIGHT_POWER = 0.7
 
 def columns(vectors: np.ndarray, device: torch.device) -> Tensor:
     """(N, 3) to (3, N)."""
-    return torch.as_tensor(np.ascontiguousarray(vectors.T), dtype=torch.float32, device=device)
+    return on_device(vectors.T, device)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ import torch
 from scipy import special
 from torch import Tensor
 
+from anatreg.devices import on_device
+
 FEWEST_DEGREES, MOST_DEGREES = 2.0, 8.0  # a few neighbours never show the tails, so the estimate drifts high
 HIGHEST_CONCENTRATION = 30.0
 
@@ -19,8 +21,7 @@ class Table:
 
     def __init__(self, arguments: np.ndarray, values: np.ndarray, device: torch.device) -> None:
         self._arguments, self._values, self._slopes = (
-            torch.as_tensor(samples, dtype=torch.float32, device=device)
-            for samples in (arguments, values, np.diff(values) / np.diff(arguments))
+            on_device(samples, device) for samples in (arguments, values, np.diff(values) / np.diff(arguments))
         )
         self._range = float(arguments[0]), float(arguments[-1])
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.devices import on_device
 from anatreg.transform.lattice import ZERO_LAYERS, SplineSampler, contract, expand
 
 AFFINE_TERMS = 4
@@ -52,7 +53,7 @@ class Waves:
         self.wavenumbers = (x[:, None, None].square() + y[:, None].square() + z.square()).sqrt().flatten()
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+        return on_device(values, self.device)
 
     def at(self, positions: Tensor, counts: list[int]) -> Tensor:
         """(N, prod(counts)): the first `counts` waves of each axis at `positions` (3, N)."""

@@ -4,19 +4,21 @@ from anatreg.quality.evidence import Evidence
 
 FAR_APART_IN_SIZE = 8.0
 # For vessels, and for shapes:
-FAILED_BELOW_AGREEMENT = 0.15, 0.35
+FAILED_BELOW_AGREEMENT = 0.13, 0.35
 GOOD_FROM_AGREEMENT = 0.3, 0.65
 GOOD_UP_TO_POOR_REGIONS = 0.15, 0.03
 GOOD_UP_TO_STRAIN = 0.3, 0.17
 GOOD_FROM_RADIUS_CORRELATION = 0.3
 GOOD_UP_TO_GROWTH = 1.5
+FAILED_FROM_POOR_REGIONS = 0.45
 NOTABLE_TURN = 60.0
 
 
 def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
     if evidence.size_ratio > FAR_APART_IN_SIZE:
         return "failed", f"One structure is {evidence.size_ratio:.0f} times the size of the other: check their units."
-    if evidence.agreement < FAILED_BELOW_AGREEMENT[is_shape]:
+    is_patchy = evidence.poor_regions > FAILED_FROM_POOR_REGIONS and evidence.agreement < GOOD_FROM_AGREEMENT[is_shape]
+    if is_patchy or evidence.agreement < FAILED_BELOW_AGREEMENT[is_shape]:
         return "failed", (
             "The structures agree little better than by chance. They may be different anatomy or mirror images, "
             "or overlap too little."

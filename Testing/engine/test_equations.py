@@ -1,0 +1,134 @@
+"""The fast engine against the plain equations."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from dense_reference import DenseMixture
+
+from anatreg.mixture.cloud import Cloud, Clusters, columns
+from anatreg.mixture.components import Components
+from anatreg.mixture.field import AFFINE_TERMS, Box, Field, LocalWidth, Waves
+from anatreg.mixture.level import Level
+from anatreg.mixture.neighbours import NeighbourSearch, exhaustive_search
+from anatreg.mixture.settings import METHODS
+from anatreg.mixture.solver import Solver
+from anatreg.points import Orientation, OrientedPoints
+
+CPU = torch.device("cpu")
+AMPLITUDE, WIDTH, STRAIN, SIGMA = 0.1, 0.5, 0.1, 0.3
+NO_APPROXIMATIONS = dict(
+    sliding=False,
+    neighbours=10**6,
+    refresh_every=1,
+    balancing_rounds=0,
+    centre_slack=0,
+    data_slack=0,
+    shrinkage=0,
+    momentum=0,
+    solver_steps=25,
+)
+
+
+def helix(count, seed, bend):
+    rng = np.random.default_rng(seed)
+    t = np.linspace(0, 9, count)
+    positions = np.c_[0.7 * np.cos(t), 0.7 * np.sin(t), t / 6 - 0.75]
+    positions += bend * np.sin(2 * positions[:, ::-1]) + rng.normal(size=positions.shape) * 0.03
+    tangents = np.c_[-np.sin(t), np.cos(t), np.full(count, 0.25)] + rng.normal(size=positions.shape) * 0.3
+    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
+    return OrientedPoints(positions, tangents, np.ones(count), Orientation.TANGENT)
+
+
+CENTRES = replace(helix(30, 0, 0.0), weights=np.linspace(1, 2, 30))
+DATA = helix(240, 1, 0.12)
+
+
+def dense(gaussian=False):
+    positions, shares = CENTRES.positions, Cloud.of(CENTRES, CPU).weights.double().numpy()
+    kernel = AMPLITUDE**2 * np.exp(-((positions[:, None] - positions) ** 2).sum(-1) / (2 * WIDTH**2))
+    kernel += 1 + STRAIN**2 * positions @ positions.T
+    return DenseMixture(
+        positions, CENTRES.directions, shares, DATA.positions, DATA.directions, kernel, SIGMA, 5.0, 1.0, gaussian
+    )
+
+
+class StillDirections(Level):
+    def _turned_directions(self):
+        return self.centres.directions
+
+
+def fast(method, kind=StillDirections, centres=CENTRES):
+    waves = Waves(Box.around(centres.positions, 3 * WIDTH), 0.6 * WIDTH, CPU)
+    gaussian = AMPLITUDE * (2 * np.pi * WIDTH**2) ** 0.75 * (-((waves.wavenumbers * WIDTH) ** 2) / 4).exp()
+    deviations = torch.cat([torch.tensor([1, STRAIN, STRAIN, STRAIN]), gaussian.clamp_min(1e-9)])
+    clusters = Clusters.of(centres.positions, centres.positions, CPU)
+    solver = Solver(Field(waves, columns(centres.positions, CPU)), deviations, clusters)
+    clouds, components = (Cloud.of(centres, CPU), Cloud.of(DATA, CPU)), Components.initial(len(centres), SIGMA, CPU)
+    settings = replace(METHODS[method], **NO_APPROXIMATIONS)
+    return kind(*clouds, clusters, solver, torch.zeros(3, len(deviations)), components, settings)
+
+
+@pytest.mark.parametrize("gaussian", [False, True])
+def test_the_objective_improves_at_every_iteration(gaussian):
+    mixture = dense(gaussian)
+    objectives = [mixture.objective()]
+    for _ in range(25):
+        mixture.iterate()
+        objectives.append(mixture.objective())
+    assert np.diff(objectives).min() > 0
+    assert objectives[-1] > objectives[0] + 100
+
+
+@pytest.mark.parametrize("method", ["hdmm", "cpd"])
+def test_without_its_approximations_the_engine_follows_the_plain_equations(method):
+    mixture, level = dense(gaussian=method == "cpd"), fast(method)
+    for _ in range(12):
+        mixture.iterate()
+        level.iterate()
+    assert np.abs(mixture.moved - CENTRES.positions).max() > 0.1
+    np.testing.assert_allclose(level.positions.T, mixture.moved, atol=5e-4)
+    np.testing.assert_allclose(level.components.variances, mixture.variance, rtol=2e-3)
+    if method == "hdmm":
+        assert np.ptp(mixture.nu) > 1 and np.ptp(mixture.kappa) > 1
+        np.testing.assert_allclose(level.components.nu, mixture.nu, rtol=0.01)
+        np.testing.assert_allclose(level.components.kappa, mixture.kappa, rtol=0.01, atol=0.02)
+
+
+@pytest.mark.parametrize("orientation", [Orientation.TANGENT, Orientation.NORMAL])
+def test_tangents_turn_with_the_jacobian_and_normals_with_its_inverse_transpose(orientation):
+    level = fast("hdmm", Level, replace(CENTRES, orientation=orientation))
+    level.data = replace(level.data, orientation=orientation)
+    generator = torch.Generator().manual_seed(0)
+    level.parameters = level.solver.deviations * torch.randn(level.parameters.shape, generator=generator)
+
+    def mapped(points):
+        return points + Field(level.solver.field.waves, columns(points, CPU)).displacements(level.parameters).T.numpy()
+
+    jacobians = np.stack([mapped(CENTRES.positions + h) - mapped(CENTRES.positions - h) for h in np.eye(3) / 100], -1)
+    turns = jacobians if orientation is Orientation.TANGENT else np.linalg.inv(jacobians).mT
+    expected = np.einsum("nij,nj->ni", turns, CENTRES.directions)
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    assert np.abs(expected - CENTRES.directions).max() > 0.2
+    np.testing.assert_allclose(level._turned_directions().T, expected, atol=0.04)
+
+
+def test_the_adaptive_kernel_is_positive_definite_and_narrower_where_its_gain_is_high():
+    points = np.array([[-1.0, 0, 0], [-1.0, 0.3, 0], [1.0, 0, 0], [1.0, 0.3, 0]])
+    waves = Waves(Box.around(points, 1.0), 0.3, CPU)
+    x, y, z = waves.node_positions()
+    gain = torch.where(x > 0, 2.0, 0.5)[:, None, None].expand(-1, len(y), len(z))
+    field = Field(waves, columns(points, CPU), LocalWidth(gain, (waves.wavenumbers > 6).float()))
+    variances = torch.cat([torch.zeros(AFFINE_TERMS), waves.wavenumbers**-4])
+    pushes = torch.eye(4)[:, None].expand(-1, 3, -1)
+    kernel = torch.stack([field.displacements(variances * field.transposed(push))[0] for push in pushes]).numpy()
+    np.testing.assert_allclose(kernel, kernel.T, atol=1e-6)
+    assert np.linalg.eigvalsh(kernel).min() > 0
+    assert kernel[2, 3] / kernel[2, 2] < 0.7 * kernel[0, 1] / kernel[0, 0]
+
+
+def test_the_search_for_gpus_finds_the_same_neighbours_as_the_tree():
+    data, queries = Cloud.of(DATA, CPU), columns(CENTRES.positions, CPU)
+    by_tree = NeighbourSearch(data).nearest(queries, [len(CENTRES)], 10)
+    assert torch.equal(exhaustive_search(data.positions.T, queries.T, 10), by_tree)
