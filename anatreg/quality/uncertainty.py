@@ -12,13 +12,12 @@ from anatreg.mixture.pooling import cells_of, merge
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.warp import Warp
 
-BOUND_90 = 1.9  # the 90th percentile of true over expected error
+BOUND_90 = 2.1  # the 90th percentile of true over expected error
 PATCH = 0.08  # in radii
 LAGS = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8])  # in radii
-UNSEEN_STRAIN = 0.03  # assumed beyond the anatomy, even where the fit found none
-# For vessels, and for shapes, whose sliding no distance reveals:
-NOISE_SHARE = 0.7, 0.7
-LEAST_LAG = 0.05, 0.3
+UNSEEN_STRAIN = 0.07  # assumed beyond the anatomy, even where the fit found none
+NOISE_SHARE = 0.8  # of the remaining distance
+LEAST_LAG = 0.05, 0.3  # for vessels, and for shapes, whose sliding no distance reveals
 
 
 class ErrorModel:
@@ -30,7 +29,10 @@ class ErrorModel:
         patches = cells_of(support, PATCH * self._radius)
         self._patches = cKDTree(merge(support, patches).positions)
         self._noise = np.bincount(patches, distances[matched]) / np.bincount(patches)
-        self._bending = _bending(warp, support.positions, LAGS * self._radius)
+        bending = _bending(warp, support.positions, LAGS * self._radius)
+        # A smooth bend of a surface is pinned by its features; under a rough one it slides far more.
+        roughness = np.interp(LEAST_LAG[1], LAGS, bending) / self._radius
+        self._bending = bending * (0.3 + min(roughness / 0.015, 3) if self._is_shape else 2)
 
     def expected(self, points: np.ndarray) -> np.ndarray:
         """(N,) for (N, 3) points in fixed space."""
@@ -38,7 +40,7 @@ class ErrorModel:
         gap = gaps.mean(axis=1) / self._radius
         lag = np.hypot(gap, LEAST_LAG[self._is_shape])
         unseen = np.interp(lag, LAGS, self._bending) + UNSEEN_STRAIN * self._radius * gap**2 / (1 + gap)
-        return np.hypot(NOISE_SHARE[self._is_shape] * self._noise[nearest].mean(axis=1), unseen)
+        return np.hypot(NOISE_SHARE * self._noise[nearest].mean(axis=1), unseen)
 
 
 def _bending(warp: Warp, positions: np.ndarray, lags: np.ndarray) -> np.ndarray:
