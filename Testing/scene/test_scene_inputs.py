@@ -132,6 +132,14 @@ def test_several_segments_are_joined(scene):
     assert np.allclose(centre_in_ras(structure), CENTRE + np.array([5, 0, 0]), atol=0.1)
 
 
+def test_segments_on_different_grids_are_joined(scene):
+    finer = ball_mask(CENTRE + np.array([20, 0, 0]))
+    finer = sitk.Expand(finer, [2, 2, 2], sitk.sitkNearestNeighbor)[20:, 10:, 10:]
+    node = add_segmentation(scene, "two", {"a": ball_mask(), "b": finer}, GREY)
+    joined = structure_of(Selection.of(node, "moving", ["a", "b"]))
+    assert np.allclose(centre_in_ras(joined), CENTRE + np.array([10, 0, 0]), atol=0.5)
+
+
 def test_labels_are_chosen_by_number(scene):
     voxels = 3 * sitk.GetArrayFromImage(ball_mask()) + 9 * sitk.GetArrayFromImage(
         ball_mask(CENTRE + np.array([20, 0, 0]))

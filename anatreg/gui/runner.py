@@ -10,7 +10,8 @@ import qt
 from anatreg.errors import CancelledError
 from anatreg.progress import Progress
 
-NAP = 0.005  # seconds
+NAP = 0.02  # seconds; waking more often slows the job, and less often makes the window stutter
+REPORT_EVERY = 0.5  # seconds; without a graphics card, each repaint of the bar takes CPU time from the job
 
 
 class _Task(threading.Thread):
@@ -43,6 +44,7 @@ class Runner:
         self._on_done: Callable[[Any], None] = print
         self._task: _Task | None = None
         self._winding_down: list[_Task] = []
+        self._shown = "", 0.0  # the last stage, and when
         self._timer = qt.QTimer()
         self._timer.timeout.connect(self._poll)
 
@@ -78,7 +80,10 @@ class Runner:
             if not self._winding_down:
                 self._timer.stop()
         elif task.is_alive():
-            self._on_progress(*task.progress)
+            stage, done = task.progress
+            if stage != self._shown[0] or time.monotonic() > self._shown[1] + REPORT_EVERY:
+                self._shown = stage, time.monotonic()
+                self._on_progress(stage, done)
         else:
             self._task = None
             if task.error:

@@ -60,7 +60,7 @@ class CenterlinePreview:
     def frame(self) -> None:
         models = filter(None, map(self._store.node, PREVIEW_VIEWS))
         points = np.vstack([points_of(model.GetPolyData()) for model in models])
-        self._views.frame(points, points)
+        self._views.frame(points)
 
     def keep(self) -> list[Node]:
         pairs = [(self._store.node(f"{role}Source"), self._store.node(role)) for role in PREVIEW_VIEWS]

@@ -10,8 +10,8 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from anatreg import colours
 from anatreg.phantoms.organ import organ_pair
 from anatreg.phantoms.vessels import vessel_pair
+from anatreg.scene.masks import LABELMAP
 from anatreg.scene.nodes import Node, Scene, matrix_of
-from anatreg.scene.structures import LABELMAP
 from anatreg.space import flip_placement, flip_points
 
 PHANTOMS = {"vessels": (vessel_pair, "Vessels"), "shape": (organ_pair, "Liver")}

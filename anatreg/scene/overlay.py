@@ -103,7 +103,9 @@ class Overlay:
     def frame(self) -> None:
         fixed, moving = (self.models[role].GetPolyData() for role in ("Fixed", "Before"))
         aligned = arrays.aligned_box(moving, fixed)
-        self._views.frame(np.vstack([arrays.box_of(moving), aligned]), aligned)
+        both = np.vstack([arrays.box_of(moving), aligned])
+        # Scanner frames can lie far apart, and showing both would then shrink the result to a speck.
+        self._views.frame(both if np.ptp(both, axis=0).max() < 1.5 * np.ptp(aligned, axis=0).max() else aligned)
 
     def _morph(self, share: float) -> None:
         start, mesh = (self.models[role].GetPolyData() for role in ("Before", "After"))

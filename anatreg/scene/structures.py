@@ -1,30 +1,25 @@
 """Nodes to checked copies in world LPS. The nodes are only read."""
 
 import numpy as np
-import SimpleITK as sitk
-import slicer
-from vtkmodules.util.numpy_support import vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkDataSet, vtkPolyData
-from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from vtkmodules.vtkFiltersCore import vtkAppendPolyData
 from vtkmodules.vtkFiltersGeneral import vtkTransformFilter
 from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 
 from anatreg.errors import InputError
 from anatreg.files.landmarks import Landmarks, load_landmarks
-from anatreg.files.masks import mask_of
 from anatreg.files.models import model_in_lps
 from anatreg.files.segments import loose_name
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 from anatreg.scene.filters import filtered
-from anatreg.scene.nodes import Node, array_of
+from anatreg.scene.masks import mask_from_label_map, mask_from_segments
+from anatreg.scene.nodes import Node
 from anatreg.scene.selection import Selection
 from anatreg.scene.transforms import to_world
-from anatreg.space import flip_placement, flip_points
+from anatreg.space import flip_points
 
-LABELMAP, CLOSED_SURFACE = "Binary labelmap", "Closed surface"
+CLOSED_SURFACE = "Closed surface"
 
 
 def structure_of(selection: Selection) -> Structure:
@@ -39,13 +34,15 @@ def structure_of(selection: Selection) -> Structure:
     if not selection.segments:
         raise InputError(f"{name} is empty.")
     if node.IsA("vtkMRMLLabelMapVolumeNode"):
-        labels = slicer.vtkOrientedImageData()
-        labels.ShallowCopy(node.GetImageData())
-        placement = vtkMatrix4x4()
-        node.GetIJKToRASMatrix(placement)
-        labels.SetGeometryFromImageToWorldMatrix(placement)
-        return _mask(name, labels, node, [segment.label for segment in selection.segments])
-    return _segments(name, node, [segment.identifier for segment in selection.segments])
+        return Structure(name, mask_from_label_map(name, node, [segment.label for segment in selection.segments]))
+    segmentation, identifiers = node.GetSegmentation(), [segment.identifier for segment in selection.segments]
+    if segmentation.GetSourceRepresentationName() != CLOSED_SURFACE:
+        return Structure(name, mask_from_segments(name, node, identifiers))
+    joined = vtkAppendPolyData()
+    for identifier in identifiers:
+        joined.AddInputData(segmentation.GetSegment(identifier).GetRepresentation(CLOSED_SURFACE) or vtkPolyData())
+    joined.Update()
+    return _mesh(name, joined.GetOutput(), node)
 
 
 def paired_parts(moving: Selection, fixed: Selection) -> tuple[dict[str, Structure], dict[str, Structure]]:
@@ -85,65 +82,6 @@ def placed_points(markups: Node) -> list[int]:
 def world_points(markups: Node) -> np.ndarray:
     """(N, 3), RAS: the control points that have been placed."""
     return np.array([markups.GetNthControlPointPositionWorld(i) for i in placed_points(markups)], float).reshape(-1, 3)
-
-
-def _segments(name: str, node: Node, identifiers: list[str]) -> Structure:
-    holder, segmentation = node, node.GetSegmentation()
-    source = segmentation.GetSourceRepresentationName()
-    if source == CLOSED_SURFACE:
-        joined = vtkAppendPolyData()
-        for identifier in identifiers:
-            joined.AddInputData(segmentation.GetSegment(identifier).GetRepresentation(source) or vtkPolyData())
-        joined.Update()
-        return _mesh(name, joined.GetOutput(), node)
-    if not segmentation.ContainsRepresentation(LABELMAP):  # converting the original would change it
-        holder = slicer.vtkMRMLSegmentationNode()
-        holder.GetSegmentation().DeepCopy(segmentation)
-        holder.GetSegmentation().CreateRepresentation(LABELMAP)
-    labels, chosen = slicer.vtkOrientedImageData(), vtkStringArray()
-    for identifier in identifiers:
-        chosen.InsertNextValue(identifier)
-    grid = _grid_with_border(holder.GetSegmentation(), chosen)
-    holder.GenerateMergedLabelmapForAllSegments(labels, segmentation.EXTENT_UNION_OF_SEGMENTS, grid, chosen)
-    return _mask(name, labels, node, list(range(1, len(identifiers) + 1)))
-
-
-def _grid_with_border(segmentation: Node, chosen: vtkStringArray) -> Node:
-    """One voxel more than the segments, except at the edge of the scan, where a vessel does not end but leaves.
-
-    Slicer crops each segment tightly, so only the reference geometry still knows where that edge is.
-    """
-    converter, grid, scan = slicer.vtkSegmentationConverter, *(slicer.vtkOrientedImageData() for _ in range(2))
-    padded = segmentation.DetermineCommonLabelmapGeometry(segmentation.EXTENT_UNION_OF_SEGMENTS_PADDED, chosen)
-    converter.DeserializeImageGeometry(padded, grid, False)
-    if segmentation.GetConversionParameter(converter.GetReferenceImageGeometryParameterName()):
-        mode = segmentation.EXTENT_REFERENCE_GEOMETRY
-        converter.DeserializeImageGeometry(segmentation.DetermineCommonLabelmapGeometry(mode, chosen), scan, False)
-        extent, outward = np.array(grid.GetExtent()), np.tile([-1, 1], 3)
-        grid.SetExtent(np.where(extent == scan.GetExtent() + outward, extent - outward, extent).tolist())
-    return grid
-
-
-def _mask(name: str, labels: Node, node: Node, wanted: list[float]) -> Structure:
-    if not (labels.GetNumberOfPoints() and labels.GetPointData().GetScalars()):
-        raise InputError(f"{name} is empty.")
-    if node.GetParentTransformNode():
-        labels, shared = slicer.vtkOrientedImageData(), labels
-        labels.DeepCopy(shared)
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(labels, to_world(node))
-    voxels = vtk_to_numpy(labels.GetPointData().GetScalars()).reshape(labels.GetDimensions()[::-1])
-    inside = voxels == wanted[0]
-    for label in wanted[1:]:
-        inside |= voxels == label
-    to_ras = vtkMatrix4x4()
-    labels.GetImageToWorldMatrix(to_ras)
-    placement = flip_placement(array_of(to_ras))[:3]
-    spacing = np.linalg.norm(placement[:, :3], axis=0)
-    image = sitk.GetImageFromArray(inside.view(np.uint8))
-    image.SetOrigin((placement @ [*labels.GetExtent()[::2], 1]).tolist())
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((placement[:, :3] / spacing).ravel().tolist())
-    return Structure(name, mask_of(name, image, None))
 
 
 def _mesh(name: str, mesh: vtkDataSet | None, node: Node) -> Structure:

@@ -103,6 +103,7 @@ class Views:
         scan = next((one for one in candidates if one and not one.GetAttribute(HELPER)), None) or self._blank_scan()
         for composite in self.composites():
             composite.SetBackgroundVolumeID(scan.GetID())
+            composite.SetLabelVolumeID(None)  # Slicer puts a label map into every view as it loads
 
     def _blank_scan(self) -> Node:
         """With no volume at all, a slice's slider has no range. `frame` puts this one in place."""
@@ -116,9 +117,9 @@ class Views:
             volume.GetDisplayNode().SetWindowLevelMinMax(0, 255)
         return volume
 
-    def frame(self, everything: np.ndarray, subject: np.ndarray) -> None:
-        """The 3D views take in `everything` from the front, and the slices cut through `subject`; both are (N, 3)."""
-        low, high = everything.min(axis=0), everything.max(axis=0)
+    def frame(self, points: np.ndarray) -> None:
+        """The 3D views take in the points (N, 3) from the front, and the slices cut through their middle."""
+        low, high = points.min(axis=0), points.max(axis=0)
         middle, size = (low + high) / 2, high - low
         for camera in nodes_of(self._scene, "vtkMRMLCameraNode"):
             if camera.GetLayoutName() in (BEFORE_3D, AFTER_3D):
@@ -129,9 +130,6 @@ class Views:
                 camera.SetViewUp((0, 0, 1))
                 camera.SetParallelScale(half_height)
                 camera.ResetClippingRange()
-        if (size < 1.5 * np.ptp(subject, axis=0)).all():  # near enough to show all of it
-            subject = everything
-        centre = (subject.min(axis=0) + subject.max(axis=0)) / 2
         if blank := self._store.node("BlankScan"):
             with modifying(blank):
                 blank.SetOrigin(middle - 0.6 * size.max())
@@ -140,8 +138,8 @@ class Views:
             with modifying(self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")) as view:
                 pixels = np.array(view.GetDimensions()[:2])
                 axes = np.abs(array_of(view.GetSliceToRAS())[:3, :2])
-                per_pixel = 1.15 * (np.ptp(subject, axis=0) @ axes / pixels).max()
-                view.JumpSliceByCentering(*centre)
+                per_pixel = 1.15 * (size @ axes / pixels).max()
+                view.JumpSliceByCentering(*middle)
                 view.SetXYZOrigin(0, 0, 0)
                 view.SetFieldOfView(*(per_pixel * pixels), view.GetFieldOfView()[2])
 

@@ -17,7 +17,7 @@ from anatreg.scene.examples import add_points, add_segmentation
 
 def start_and_reach_the_fit(widget):
     widget.ui.registerButton.click()
-    wait_until(lambda: widget.ui.progressBar.value > 30)
+    wait_until(lambda: widget.ui.progressBar.value > 0)
     assert widget.panel.runner.is_running
 
 
