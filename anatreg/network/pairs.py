@@ -37,7 +37,9 @@ def spline_pairs(shapes: Sequence[OrientedPoints], levels: np.ndarray, count: in
     distinct = {id(shape): shape for shape in shapes}
     spread = {key: farthest_points(_tensor(shape.positions[None]), count)[0].numpy() for key, shape in distinct.items()}
     positions, normals = _gather(shapes, [spread[id(shape)] for shape in shapes])
-    warp = Splines.random(levels, rng).displace
+    # With each warp comes its opposite, or batch norm would subtract the mean warp of a small batch from every pair.
+    half = Splines.random(levels[::2], rng).coefficients
+    warp = Splines(torch.cat([half, -half])[: len(shapes)]).displace
     targets, signed = warp(positions), _signed(shapes)
     return Pairs(
         Clouds(positions, normals, signed), Clouds(targets, carry_normals(normals, positions, warp), signed), targets

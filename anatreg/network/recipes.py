@@ -22,23 +22,25 @@ class Recipe:
     points: tuple[int, int]  # a side, at the start and at the end
     batch: tuple[int, int]  # pairs, at the start and at the least
     lateness: int  # the points grow with this power of the share done
+    settled: float = 1.0  # from this share of the run on, the sizes and the batch-norm statistics stay fixed
 
     def sizes_at(self, done: float) -> tuple[int, int]:
         """The pairs in a batch and the points a side. Many sparse pairs teach more per second than a few dense ones."""
         first, last = self.points
-        points = 16 * round((first + (last - first) * done**self.lateness) / 16)
+        points = 16 * round((first + (last - first) * min(done / self.settled, 1) ** self.lateness) / 16)
         return max(self.batch[0] * first // points, self.batch[1]), points
 
 
 RECIPES = {
     "paper": Recipe(
         make_pairs=spline_pairs,
-        steps=11_000,
+        steps=6000,
         learning_rate=1e-3,
         levels=(0.1, 0.4, 0.8, 1.2),
         points=(64, 1024),
         batch=(32, 10),
-        lateness=8,
+        lateness=6,
+        settled=0.85,
     ),
     "matching": Recipe(
         make_pairs=realistic_pairs,

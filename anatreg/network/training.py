@@ -64,6 +64,7 @@ def train(
         pairs = stream.batch(*recipe.sizes_at(done), (plan.seed, step)).to(device)
         warmth = min(1, step / (WARM_UP * plan.steps))
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * warmth * (1 + math.cos(math.pi * done)) / 2
+        network.train(done < recipe.settled)
         losses.append(_descend(network, optimiser, pairs, plan.mixed_precision))
         if step % plan.validate_every == 0 or step == plan.steps:
             curve.append({"step": step, "loss": torch.stack(losses).mean().item(), **_validate(network, held_out)})
@@ -88,7 +89,6 @@ def _resumed(path: Path, made_from: dict[str, Any]) -> Weights:
 
 
 def _descend(network: ShapeNetwork, optimiser: torch.optim.Optimizer, pairs: Pairs, mixed: bool) -> torch.Tensor:
-    network.train()
     optimiser.zero_grad()
     # bfloat16 has float32's range, so the loss needs no scaling.
     with torch.autocast(pairs.targets.device.type, torch.bfloat16, enabled=mixed):
