@@ -1,0 +1,1 @@
+"""The comparison with other software, which `benchmarks/compare.py` runs."""

@@ -1,0 +1,140 @@
+"""The parts of the comparison. Each measures its rows, and can search for its peers' settings."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cases import Case, thinned
+
+from anatreg.files.quiet import quiet_libraries
+from anatreg.points import main_points
+from anatreg.registration import register as register_files
+from peers.coherent_drift import POINT_PEERS, RUSTCPD
+from peers.enlarging import with_more_points, with_more_vertices
+from peers.measuring import PRODUCT, Row, command_figures, peer_row, product_row, recorded_setting, register
+from peers.peer import Peer
+from peers.rigid import RIGID_PEERS, best_rigid_fit
+from peers.search import search_registration
+from peers.skeleton_rows import search_skeletons, skeleton_rows
+from peers.skeletons import skeleton_peers
+from peers.viscoelastic import MESHMONK
+
+LUNG, LIVER = "lung-copd1", "liver-bent-1"
+MASKS = ("lung-breathing", "brain")
+BEST_RIGID = "best rigid fit"
+SHAPE_PEERS = (*POINT_PEERS, MESHMONK, *RIGID_PEERS)
+ALL_POINTS = replace(RUSTCPD, name="rustcpd, all points")
+# Too slow to search each time: the most accurate setting known for the lung.
+ALL_POINTS_SETTING = RUSTCPD.first | {"alpha": 20, "beta": 1, "neighbours": 30, "rank": 300, "outliers": 0.1}
+ALL_POINTS_SETTING |= {"points": 60_000, "iterations": 200, "tolerance": 0}
+SAME_POINTS_SETTING = {"points": 3000, "rank": 300, "iterations": 100, "tolerance": 0, "neighbours": 10}
+MORE_POINTS, MESH_VERTICES = 10, 1_000_000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    data: Path
+    cases: Sequence[Case]
+    vmtk_python: str
+
+    def lung(self) -> Iterator[Row]:
+        yield from _beside(POINT_PEERS, self._named(LUNG))
+        yield from (peer_row(ALL_POINTS, case, ALL_POINTS_SETTING) for case in self._named(LUNG))
+
+    def vessels(self) -> Iterator[Row]:
+        return _beside(POINT_PEERS, self._of_kind("vessels"))
+
+    def shapes(self) -> Iterator[Row]:
+        yield from _beside(SHAPE_PEERS, self._of_kind("shape"))
+        for case in self._of_kind("shape"):
+            error = case.error(best_rigid_fit(case.truth.fixed, case.truth.moving))
+            yield {"subject": case.name, "method": BEST_RIGID, "error": error}
+
+    def same_points(self) -> Iterator[Row]:
+        count = SAME_POINTS_SETTING["points"]
+        for case in _warmed(self._of_kind("shape")):
+            clouds = tuple(thinned(main_points(side.points).positions, count) for side in case.anatomies)
+            bare, tuned = replace(case, sources=clouds), recorded_setting(RUSTCPD, case.name)
+            yield product_row(bare)
+            yield peer_row(RUSTCPD, bare, tuned and tuned | SAME_POINTS_SETTING)
+
+    def centerlines(self) -> Iterator[Row]:
+        return skeleton_rows(skeleton_peers(self.vmtk_python), self._named(*MASKS), self.data)
+
+    def more_points(self) -> Iterator[Row]:
+        for case in _warmed(self._named(LUNG)):
+            yield product_row(case)
+            with tempfile.TemporaryDirectory() as scratch:
+                larger = with_more_points(case, MORE_POINTS, Path(scratch))
+                yield product_row(larger) | command_figures(larger)
+
+    def large_mesh(self) -> Iterator[Row]:
+        for case in self._named(LIVER):
+            with tempfile.TemporaryDirectory() as scratch:
+                larger = with_more_vertices(case, MESH_VERTICES, Path(scratch))
+                vertices = min(side[""].data.GetNumberOfPoints() for side in larger.inputs)
+                yield {"subject": larger.name, "method": PRODUCT, "points": vertices} | command_figures(larger)
+
+    def stages(self) -> Iterator[Row]:
+        for index, case in enumerate(self.cases):
+            if index == 0:
+                _stage_seconds(case)  # imports what measuring and writing need
+            yield {"subject": case.name, "method": PRODUCT} | _stage_seconds(case)
+
+    def search(self, part: str, names: Sequence[str]) -> None:
+        """For the peers with these names, or for all."""
+        cases = {"lung": self._named(LUNG), "vessels": self._of_kind("vessels"), "shapes": self._of_kind("shape")}
+        peers = {"lung": POINT_PEERS, "vessels": POINT_PEERS, "shapes": SHAPE_PEERS}
+        for peer in (peers | {"centerlines": skeleton_peers(self.vmtk_python)}).get(part, ()):
+            if names and peer.name not in names:
+                continue
+            if reason := peer.why_missing():
+                print(f"{peer.name} is skipped: {reason}")
+            elif part == "centerlines":
+                search_skeletons(peer, self.data)
+            else:
+                for case in cases[part]:
+                    with quiet_libraries():
+                        search_registration(peer, case)
+
+    def _named(self, *starts: str) -> list[Case]:
+        return [case for case in self.cases if case.name.startswith(starts)]
+
+    def _of_kind(self, kind: str) -> list[Case]:
+        return [case for case in self.cases if case.kind == kind and case.name != LUNG]
+
+
+PARTS: dict[str, Callable[[Comparison], Iterator[Row]]] = {
+    "lung": Comparison.lung,
+    "vessels": Comparison.vessels,
+    "shapes": Comparison.shapes,
+    "same-points": Comparison.same_points,
+    "centerlines": Comparison.centerlines,
+    "more-points": Comparison.more_points,
+    "large-mesh": Comparison.large_mesh,
+    "stages": Comparison.stages,
+}
+
+
+def _warmed(cases: Sequence[Case]) -> Sequence[Case]:
+    """A first registration loads the network and fills torch's caches."""
+    if cases:
+        register(cases[0])
+    return cases
+
+
+def _beside(peers: Sequence[Peer], cases: Sequence[Case]) -> Iterator[Row]:
+    for case in _warmed(cases):
+        yield product_row(case) | command_figures(case)
+        yield from (peer_row(peer, case) for peer in peers)
+
+
+def _stage_seconds(case: Case) -> dict[str, float]:
+    result = register_files(case.kind, *case.sources, device="cpu")
+    assert result.quality.verdict
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
+        result.save(scratch)
+        return result.seconds | {"writing": time.perf_counter() - start}

@@ -1,0 +1,96 @@
+"""The results as Markdown tables."""
+
+from collections.abc import Mapping, Sequence
+
+from markdown_tables import print_header, print_row
+
+from peers.measuring import PRODUCT, Row
+from peers.summaries import AROUND, WORK, by_method, goals, means, overhead
+
+CASE_TITLES = {
+    "lung": "Lung",
+    "vessels": "Other vessel cases",
+    "shapes": "Shape cases",
+    "same-points": "Shapes on the same 3,000 bare points",
+}
+
+
+def print_tables(parts: Mapping[str, Sequence[Row]]) -> None:
+    print_header("Work", "Measured", "Goal", "Met")
+    for goal in goals(parts):
+        wanted = f"at least {goal.least}" if goal.most is None else f"at most {goal.most}"
+        if goal.figure is None:
+            print_row(goal.work, "not measured", wanted, "")
+        else:
+            print_row(goal.work, f"{goal.figure:.2f}", wanted, "yes" if goal.is_met else "no")
+    for part, title in CASE_TITLES.items():
+        if rows := parts.get(part):
+            _print_methods(title, rows)
+            _print_cases(title, rows)
+    if rows := parts.get("centerlines"):
+        columns = {
+            "seconds": "Seconds",
+            "length": "Length, mm",
+            "error": "To the true line, mm",
+            "missed": "From it, mm",
+        }
+        _print_rows(columns, rows)
+    if rows := [*parts.get("more-points", ()), *parts.get("large-mesh", ())]:
+        columns = {"points": "Points", "error": "Error, mm", "seconds": "Registration, s"}
+        _print_rows(columns | {"command_seconds": "Whole command, s", "gigabytes": "Peak memory, GB"}, rows)
+    if rows := parts.get("stages"):
+        columns = {stage: f"{stage.capitalize()}, s" for stage in (*AROUND, *WORK)} | {
+            "ratio": "First three / last two"
+        }
+        _print_rows(columns, [row | {"ratio": overhead(row)} for row in rows])
+    _print_remarks(parts)
+
+
+def _print_methods(title: str, rows: Sequence[Row]) -> None:
+    figures = [means(rows, figure) for figure in ("error", "seconds", "command_seconds")]
+    is_single = len({row["subject"] for row in rows}) == 1
+    heading = title if is_single else f"{title}, geometric means"
+    print_header(heading, "Most points a side", "Error, mm", "Registration, s", "Whole command, s")
+    for method, own in by_method(rows).items():
+        points = max(row.get("points", 0) for row in own.values())
+        print_row(method, _cell(points or None), *(_cell(figure.get(method)) for figure in figures))
+
+
+def _print_cases(title: str, rows: Sequence[Row]) -> None:
+    methods = by_method(rows)
+    if len(methods[PRODUCT]) == 1:
+        return
+    print_header(f"{title}: mm / s", *methods)
+    for subject in methods[PRODUCT]:
+        own = [method.get(subject, {}) for method in methods.values()]
+        least = min(row["error"] for row in own if row)
+        cells = [" / ".join(_cell(row[key]) for key in ("error", "seconds") if key in row) for row in own]
+        print_row(subject, *(f"**{c}**" if row.get("error") == least else c for c, row in zip(cells, own, strict=True)))
+
+
+def _print_rows(columns: Mapping[str, str], rows: Sequence[Row]) -> None:
+    print_header("Input", "Method", *columns.values())
+    for row in rows:
+        method = f"{row['method']} (skipped)" if "skipped" in row else row["method"]
+        print_row(row["subject"], method, *(_cell(row.get(key)) for key in columns))
+
+
+def _print_remarks(parts: Mapping[str, Sequence[Row]]) -> None:
+    """Where a peer wins, and where one did not run."""
+    print()
+    for part, title in CASE_TITLES.items():
+        methods = by_method(parts.get(part, ()))
+        for subject, ours in methods.get(PRODUCT, {}).items():
+            timed = [own[subject] for own in methods.values() if "seconds" in own.get(subject, {})]
+            if (best := min(timed, key=lambda row: row["error"])) is not ours:
+                figures = (f"{row['error']:.2f} mm in {row['seconds']:.2f} s" for row in (best, ours))
+                print(f"- {title}: {best['method']} is more accurate on {subject}, {' against '.join(figures)}.")
+    skipped: dict[tuple[str, str], dict[str, None]] = {}
+    for row in (row for rows in parts.values() for row in rows if "skipped" in row):
+        skipped.setdefault((row["method"], row["skipped"]), {})[row["subject"]] = None
+    for (method, reason), subjects in skipped.items():
+        print(f"- {method} was skipped on {'; '.join(subjects)}: {reason}.")
+
+
+def _cell(figure: float | None) -> str:
+    return "" if figure is None else f"{figure:,.0f}" if figure >= 100 else f"{figure:.2f}"
