@@ -1,6 +1,7 @@
 """Oriented points to a transform: pose, network, mixture. This much runs with only torch, NumPy and SciPy."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.overlap import unseen_shares
 from anatreg.mixture.pose_choice import choose_pose
 from anatreg.mixture.settings import METHODS
+from anatreg.network.base import ShapeNetwork
 from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
@@ -31,12 +33,13 @@ def align(
     progress: Progress = silent,
 ) -> Warp:
     progress("Finding the pose", 0.0)
-    pose = choose_pose(fixed, moving, device, guides, part_of(progress, 0.0, 0.1))
+    guesser = None
+    if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
+        network = load_network(Path(options.weights) if options.weights else None, device)
+        guesser = partial(_network_guess, network, main_points(moving), main_points(fixed))
+    pose = choose_pose(fixed, moving, device, guides, guesser, part_of(progress, 0.0, 0.1))
     settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-    guess = None
-    if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture" and options.stop_at == "deformable":
-        progress("Running the network", 0.1)
-        guess = _network_guess(main_points(moving), main_points(fixed), pose, options, device)
+    guess = guesser(pose) if guesser and options.stop_at == "deformable" else None
     if guess and options.mode == "instant":
         return Engine(fixed, moving, pose, settings, device, guides, guess).warp()
 
@@ -45,7 +48,8 @@ def align(
     fixed_unseen, moving_unseen = unseen_shares(placed := moved(fixed, pose), moving, Spread.of(placed).radius)
     backward = fixed_unseen > moving_unseen + CLEARLY_MORE
     if backward:
-        engine = Engine(moving, fixed, np.linalg.inv(pose), settings, device, _swapped(guides), _swapped(guess))
+        swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
+        engine = Engine(moving, fixed, np.linalg.inv(pose), settings, device, *swapped)
     else:
         engine = Engine(fixed, moving, pose, settings, device, guides, guess)
     engine.run(engine.plan(), part_of(progress, 0.1, 0.95))
@@ -53,13 +57,8 @@ def align(
 
 
 def _network_guess(
-    moving: OrientedPoints, fixed: OrientedPoints, pose: np.ndarray, options: Options, device: torch.device
+    network: ShapeNetwork, moving: OrientedPoints, fixed: OrientedPoints, pose: np.ndarray
 ) -> PointPairs:
     """The network works in the moving side's frame, where weights trained on a template expect it."""
-    network = load_network(Path(options.weights) if options.weights else None, device)
     sources, targets = predict_displacements(network, moving, moved(fixed, pose))
     return PointPairs(moving=sources, fixed=apply_affine(np.linalg.inv(pose), targets))
-
-
-def _swapped(pairs: PointPairs | None) -> PointPairs | None:
-    return PointPairs(moving=pairs.fixed, fixed=pairs.moving) if pairs else None

@@ -66,3 +66,6 @@ class PointPairs:
 
     moving: np.ndarray  # (N, 3)
     fixed: np.ndarray  # (N, 3)
+
+    def swapped(self) -> "PointPairs":
+        return PointPairs(moving=self.fixed, fixed=self.moving)

@@ -104,7 +104,7 @@ class Engine:
             is_done = count == step.most_iterations
             is_done |= count >= len(step.sigmas) and _motion(before, level) < SETTLED * step.cell
             if bends and step.learns_kernel:
-                self._learn_kernel(level, is_done)
+                self._learn_kernel(level, step, count == self._settings.refresh_every, is_done)
             if is_done:
                 return
             before = level.positions
@@ -145,17 +145,19 @@ class Engine:
         field = Field(waves, columns(positions, self._device), self._width)
         return Solver(field, self._spectrum.deviations(waves), Clusters.of(self._middles, positions, self._device))
 
-    def _learn_kernel(self, level: Level, is_last: bool) -> None:
-        solver = level.solver
-        self._spectrum = self._spectrum.fitted_to(solver.field, level.parameters, *level.information())
+    def _learn_kernel(self, level: Level, step: Step, is_first: bool, is_last: bool) -> None:
+        field = level.solver.field
+        self._spectrum = self._spectrum.fitted_to(field, level.parameters, *level.information())
         if not is_last:
-            level.solver = Solver(solver.field, self._spectrum.deviations(self._waves), solver.clusters)
+            if is_first and step.centres.orientation is not Orientation.TANGENT:
+                field = Field(field.waves, level.denoised_positions(0.3 * step.cell), field.width)
+            level.use(Solver(field, self._spectrum.deviations(self._waves), level.solver.clusters))
 
     def _restiffen(self, level: Level, step: Step, progress: Progress) -> None:
         """The user's stiffness applies last, or the estimate would undo it."""
         deviations = self._spectrum.deviations(self._waves)
         deviations[AFFINE_TERMS:] /= self._settings.stiffness
-        level.solver = Solver(level.solver.field, deviations, level.solver.clusters)
+        level.use(Solver(level.solver.field, deviations, level.solver.clusters))
         self._converge(level, replace(step, learns_kernel=False), progress)
         self._parameters = level.parameters
 

@@ -14,6 +14,8 @@ from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver, Springs
 from anatreg.points import Orientation
 
+TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
+
 
 class Level:
     """Holds the estimate, and improves it one iteration at a time.
@@ -76,6 +78,24 @@ class Level:
         self.parameters, self.displacements = self.solver.solve(
             springs, self.parameters, self.displacements, settings.solver_steps
         )
+
+    def use(self, solver: Solver) -> None:
+        """Goes on under another kernel or field. The next iteration must be one that searches for neighbours."""
+        if solver.field is not self.solver.field:
+            self.displacements = solver.field.displacements(self.parameters)
+            self._before = self._before[0], solver.field.displacements(self._before[0])
+        self.solver = solver
+
+    def denoised_positions(self, limit: float) -> Tensor:
+        """The field's points, with each centre of a surface shifted along its normal toward its partners.
+
+        A field sampled at noisy centres learns to flatten that noise, by squashing the tissue across the surface.
+        Sampled between the two sides it gains nothing by that.
+        """
+        gaps = (self.matches.mean_offsets * self._springs.axes).sum(0).clamp(-limit, limit)
+        positions = self.solver.field.positions.clone()
+        positions[:, self._own] += TOWARD_PARTNERS * gaps * self.centres.directions
+        return positions
 
     def information(self) -> tuple[Springs, Tensor]:
         """What the last matches really say, and how sharp they are, 0 to 1.

@@ -1,5 +1,6 @@
 """Decides among the poses that fit. Where the rigid fits leave it open, a short deformable fit from each settles it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,16 +13,20 @@ from anatreg.mixture.pooling import parts_of, pool_to_count
 from anatreg.mixture.poses import Pose, candidate_poses, fit_of, rigid_fits
 from anatreg.mixture.settings import Settings
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
-from anatreg.progress import Progress, silent
+from anatreg.progress import Progress, part_of, silent
 from anatreg.transform.warp import Warp, affine_from, apply_affine
 
 DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
 CLEAR_LEAD = 0.08
-MOST_TRIALS = 4
+POOR_FIT, CLEAR_LEAD_IF_POOR = 0.65, 0.2  # for surfaces: under a strong bend a rigid fit says little
+MOST_TRIALS, MOST_TRIALS_BY_GUESS = 4, 7
 TRIAL_LEVELS = 4
 TRIAL_POINTS = 2000
 TRIAL_REACH = 0.03  # in radii
-STRAIN_COST = 0.5
+STRAIN_COST = 0.5, 1.5  # for vessels, and for surfaces, which fit closely from any pose
+
+Guesser = Callable[[np.ndarray], PointPairs]
+"""A quick deformable fit from a pose."""
 
 
 def choose_pose(
@@ -29,37 +34,50 @@ def choose_pose(
     moving: OrientedPoints,
     device: torch.device,
     guides: PointPairs | None = None,
+    guesser: Guesser | None = None,
     progress: Progress = silent,
 ) -> np.ndarray:
     """(4, 4), from fixed to moving: rigid, but for one scale where one side is the other grown."""
     if guides and _spans_a_plane(guides.fixed):
-        turns, fixed_means, moving_means = rigid_fits(
-            guides.fixed, guides.moving[None], np.ones((1, len(guides.fixed)))
-        )
+        weights = np.ones((1, len(guides.fixed)))
+        turns, fixed_means, moving_means = rigid_fits(guides.fixed, guides.moving[None], weights)
         return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0])
-    fixed, moving = main_points(fixed), main_points(moving)
-    if Spread.of(fixed).radius <= Spread.of(moving).radius:
-        return _pose_of_smaller(fixed, moving, device, progress)
-    return np.linalg.inv(_pose_of_smaller(moving, fixed, device, progress))
+
+    is_swapped = Spread.of(fixed).radius > Spread.of(moving).radius
+    smaller, larger = map(main_points, (moving, fixed) if is_swapped else (fixed, moving))
+
+    def oriented(matrix: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(matrix) if is_swapped else matrix
+
+    is_surface = fixed.orientation is not Orientation.TANGENT
+    trials = _worth_a_trial(candidate_poses(smaller, larger), is_surface)
+    trials = trials[: MOST_TRIALS_BY_GUESS if guesser else MOST_TRIALS]
+    if len(trials) == 1:
+        return oriented(trials[0].matrix)
+    smaller, larger = pool_to_count(smaller, TRIAL_POINTS), pool_to_count(larger, TRIAL_POINTS)
+    tried = []
+    for number, pose in enumerate(trials):
+        reporting = part_of(
+            lambda _, done: progress("Finding the pose", done), number / len(trials), (number + 1) / len(trials)
+        )
+        reporting("", 0.0)
+        guess = guesser(oriented(pose.matrix)) if guesser else None
+        guess = guess.swapped() if guess and is_swapped else guess
+        engine = Engine(smaller, larger, pose.matrix, Settings(adaptive_kernel=False), device, guess=guess)
+        if not guess:
+            steps = [replace(step, learns_kernel=False) for step in engine.plan()[:TRIAL_LEVELS]]
+            engine.run(steps, reporting)
+        tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), smaller, larger)))
+    return oriented(min(tried, key=_cost).matrix)
 
 
-def _pose_of_smaller(
-    fixed: OrientedPoints, moving: OrientedPoints, device: torch.device, progress: Progress
-) -> np.ndarray:
-    poses = sorted(candidate_poses(fixed, moving), key=_cost)
-    close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + CLEAR_LEAD]
-    if len(close) == 1:
-        return close[0].matrix
-    plainest = min(close, key=lambda pose: pose.doubt)
-    trials = [plainest, *(pose for pose in close if pose is not plainest)][:MOST_TRIALS]
-    fixed, moving = pool_to_count(fixed, TRIAL_POINTS), pool_to_count(moving, TRIAL_POINTS)
-    tried: list[Pose] = []
-    for pose in trials:
-        engine = Engine(fixed, moving, pose.matrix, Settings(adaptive_kernel=False), device)
-        steps = [replace(step, learns_kernel=False) for step in engine.plan()[:TRIAL_LEVELS]]
-        engine.run(steps, lambda _, done: progress("Finding the pose", (len(tried) + done) / len(trials)))
-        tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), fixed, moving)))
-    return min(tried, key=_cost).matrix
+def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:
+    """Those nearest to how the inputs lie come first, and then the rest by their fit."""
+    poses = sorted(poses, key=_cost)
+    lead = CLEAR_LEAD_IF_POOR if is_surface and poses[0].mismatch > POOR_FIT else CLEAR_LEAD
+    close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + lead]
+    plainest = [pose for pose in close if pose.doubt == min(other.doubt for other in close)][:2]
+    return [*plainest, *(pose for pose in close if not any(pose is plain for plain in plainest))]
 
 
 def _cost(pose: Pose) -> float:
@@ -86,4 +104,5 @@ def _mismatch_after(warp: Warp, fixed: OrientedPoints, moving: OrientedPoints) -
         fit = fit_of(gaps / reach**2, cosines, fixed.orientation) * (parts_of(one) == parts_of(other)[nearest])
         fits.append(np.average(fit, weights=one.weights))
     stretches = np.log(np.linalg.svd(jacobians[:: max(1, len(fixed) // 300)], compute_uv=False))
-    return float(1 - max(fits) + STRAIN_COST * np.sqrt(np.mean((stretches - 0.75 * stretches.mean()) ** 2)))
+    strain = np.sqrt(np.mean((stretches - 0.75 * stretches.mean()) ** 2))  # a change of size costs little
+    return float(1 - max(fits) + STRAIN_COST[fixed.orientation is not Orientation.TANGENT] * strain)

@@ -4,19 +4,22 @@ Hundreds of poses are tried at once on a few points each. This runs on the host,
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from anatreg.mixture.frame import Spread
 from anatreg.mixture.pooling import parts_of, pool_to_count
 from anatreg.points import Orientation, OrientedPoints
-from anatreg.transform.warp import affine_from, apply_affine
+from anatreg.transform.warp import affine_from
 
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
 PLACES_FOR_A_PART = 12
 POSES_REFINED = 24
+FURTHER_SEARCHES, CONVINCING = 8, 0.8  # the second is a mismatch
 REACH = 0.08  # of the radius: how near counts as touching
 NEAR_AS_GIVEN = 0.33  # of the radius
 SLIGHT_TURN = np.radians(30)
@@ -30,43 +33,72 @@ class Pose:
     doubt: int  # 0: near where the inputs lie; 1: shifted; 2: turned as well
 
 
+class _Fits(NamedTuple):
+    """A batch of poses."""
+
+    rotations: np.ndarray  # (B, 3, 3)
+    centres: np.ndarray  # (B, 3), where the source's centre goes
+    scales: np.ndarray  # (B,)
+    mismatch: np.ndarray  # (B,)
+
+    @classmethod
+    def starting_at(cls, rotations: ArrayLike, centres: ArrayLike, scales: ArrayLike) -> "_Fits":
+        """Every rotation at every place."""
+        rotations, count = np.array(rotations), len(np.array(rotations))
+        centres, scales = np.repeat(centres, count, axis=0), np.repeat(scales, count)
+        return cls(np.tile(rotations, (len(scales) // count, 1, 1)), centres, scales, np.ones(len(scales)))
+
+    @classmethod
+    def joined(cls, *batches: "_Fits") -> "_Fits":
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def best(self, count: int) -> "_Fits":
+        return _Fits(*(values[np.argsort(self.mismatch)[:count]] for values in self))
+
+
 def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]:
-    """Distinct poses of the smaller cloud, `first`, the best fit first. Those that the inputs' own frames suggest are always among them."""
-    spread, target_spread = Spread.of(first), Spread.of(second)
+    """Distinct poses of the smaller cloud, `first`, the best fit first. They include those that its own frame suggests."""
+    spread, whole = Spread.of(first), Spread.of(second)
     target, dense = _Target(pool_to_count(second, 2500), spread), pool_to_count(first, 400)
+    sparse, rng = pool_to_count(dense, 100), np.random.default_rng(0)
+
+    def refined(starts: _Fits, count: int) -> _Fits:
+        return target.attract(dense, target.attract(sparse, starts, steps=8).best(count), steps=20)
 
     # The smaller cloud is either the whole of the other, shrunk, or a part of it.
-    places, growths = [target_spread.centre], [min(target_spread.radius / spread.radius, LARGEST_GROWTH)]
-    if spread.radius < 0.9 * target_spread.radius:
-        places += _places_for_a_part(pool_to_count(target.points, 300), spread.radius)
-        growths += [1.0] * PLACES_FOR_A_PART
-    turns = [np.eye(3), *target_spread.axes @ Rotation.create_group("I").as_matrix() @ spread.axes.T]
-    rotations = np.array([np.eye(3), *turns * len(places)])
-    centres = np.vstack([spread.centre, np.repeat(places, len(turns), axis=0)])
-    scales = np.r_[1.0, np.repeat(growths, len(turns))]
-    rotations, centres, mismatch = target.attract(pool_to_count(dense, 100), rotations, centres, scales, steps=8)
+    places = np.array([whole.centre, *_places_for_a_part(pool_to_count(target.points, 300), spread.radius)])
+    scales = np.r_[min(whole.radius / spread.radius, LARGEST_GROWTH), np.ones(PLACES_FOR_A_PART)]
+    tried = slice(None if spread.radius < 0.9 * whole.radius else 1)
+    group, as_given = Rotation.create_group("I").as_matrix(), _Fits.starting_at([np.eye(3)], [spread.centre], [1.0])
+    fits = _Fits.joined(
+        # A part of a dense tree fits almost anywhere, so ICP may wander off from inputs that lay about right.
+        target.attract(dense, as_given, steps=1),
+        refined(_Fits.joined(as_given, _Fits.starting_at([np.eye(3)], places[tried], scales[tried])), 5),
+        refined(_Fits.starting_at(whole.axes @ group @ spread.axes.T, places[tried], scales[tried]), POSES_REFINED),
+    )
+    # A tree falls into place only from close by, so look between the starts until something fits.
+    for _ in range(FURTHER_SEARCHES):
+        if fits.mismatch.min() < CONVINCING:
+            break
+        turns = whole.axes @ group @ Rotation.from_quat(rng.normal(size=4)).as_matrix() @ spread.axes.T
+        nearby = places + 0.15 * spread.radius * rng.normal(size=places.shape) @ whole.axes.T
+        fits = _Fits.joined(fits, refined(_Fits.starting_at(turns, nearby, scales), POSES_REFINED // 2))
+    return _distinct(fits.best(len(fits.scales)), dense.positions[::4], spread)
 
-    unturned = np.arange(1, len(centres), len(turns))
-    kept = np.r_[0, 1, unturned[np.argsort(mismatch[unturned])[:2]], np.argsort(mismatch)[:POSES_REFINED]]
-    rotations, centres, mismatch = target.attract(dense, rotations[kept], centres[kept], scales[kept], steps=20)
 
-    # A part of a dense tree fits almost anywhere, so ICP may have wandered off from inputs that lay about right.
-    unmoved = target.attract(dense, np.eye(3)[None], spread.centre[None], np.ones(1), steps=1)
-    rotations, centres, mismatch = map(np.concatenate, zip((rotations, centres, mismatch), unmoved, strict=True))
-    linears = rotations * np.append(scales[kept], 1)[:, None, None]
-
-    matrices = [
-        affine_from(linear, centre - linear @ spread.centre) for linear, centre in zip(linears, centres, strict=True)
-    ]
-    placed = np.array([apply_affine(matrix, dense.positions) for matrix in matrices])
-    same = np.linalg.norm(placed[:, None] - placed, axis=-1).mean(axis=-1) < SAME_POSE * spread.radius
-    shifted = np.linalg.norm(centres - spread.centre, axis=1) > NEAR_AS_GIVEN * spread.radius
-    doubts = np.where(Rotation.from_matrix(rotations).magnitude() > SLIGHT_TURN, 2, shifted)
-    chosen: list[int] = []
-    for index in np.argsort(mismatch):
-        if not same[index, chosen].any():
-            chosen.append(index)
-    return [Pose(matrices[i], float(mismatch[i]), int(doubts[same[i]].min())) for i in chosen]
+def _distinct(fits: _Fits, probes: np.ndarray, spread: Spread) -> list[Pose]:
+    linears = fits.rotations * fits.scales[:, None, None]
+    placed = (probes - spread.centre) @ linears.mT + fits.centres[:, None]
+    shifted = np.linalg.norm(fits.centres - spread.centre, axis=1) > NEAR_AS_GIVEN * spread.radius
+    doubts = np.where(Rotation.from_matrix(fits.rotations).magnitude() > SLIGHT_TURN, 2, shifted)
+    poses, is_covered = [], np.zeros(len(placed), bool)
+    for index, (linear, centre) in enumerate(zip(linears, fits.centres, strict=True)):
+        if not is_covered[index]:
+            same = np.linalg.norm(placed - placed[index], axis=-1).mean(axis=-1) < SAME_POSE * spread.radius
+            matrix = affine_from(linear, centre - linear @ spread.centre)
+            poses.append(Pose(matrix, float(fits.mismatch[index]), int(doubts[same].min())))
+            is_covered |= same
+    return poses
 
 
 def rigid_fits(
@@ -113,10 +145,9 @@ class _Target:
             tuple(ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True))
         ]
 
-    def attract(
-        self, source: OrientedPoints, rotations: np.ndarray, centres: np.ndarray, scales: np.ndarray, steps: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Robust ICP from each start: where the source's centre goes, its rotation, and how badly it then fits."""
+    def attract(self, source: OrientedPoints, starts: _Fits, steps: int) -> _Fits:
+        """Robust ICP from each start."""
+        rotations, centres, scales, _ = starts
         offsets = source.positions - self._source.centre
         scales, reach = scales[:, None], REACH * self._source.radius * scales[:, None]
         for widening in np.geomspace(5, 2, steps):
@@ -132,7 +163,7 @@ class _Target:
         cosines = _dots(source.directions @ rotations.mT, self.points.directions.take(nearest, axis=0))
         fit = fit_of(_dots(partners - placed, partners - placed) / reach**2, cosines, source.orientation)
         fit *= parts_of(source) == parts_of(self.points).take(nearest)
-        return rotations, centres, 1 - fit @ source.weights / source.weights.sum()
+        return _Fits(rotations, centres, starts.scales, 1 - fit @ source.weights / source.weights.sum())
 
 
 def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
