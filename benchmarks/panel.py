@@ -27,7 +27,7 @@ from anatreg.registration import register
 from anatreg.scene.examples import PHANTOMS
 
 MODULES = {"vessels": "VesselRegistration", "shape": "ShapeRegistration"}
-REPEATS = 3
+REPEATS = 5
 COLUMNS = "Case | API, s | Panel, s | Added | Added CPU time | Longest freeze, s | Toggle, ms | Morph, ms | Drawing, ms"
 
 

@@ -77,7 +77,9 @@ def _mask(name: str, node: Node, grid: Image, layers: Iterable[tuple[Image, floa
         window = inside[
             tuple(slice(first, first + size) for first, size in zip(start, _voxels(layer).shape, strict=True))
         ]
-        window |= _voxels(layer) == label
+        for target, plane in zip(window, _voxels(layer), strict=True):  # by slice, as most of a scan is empty
+            if plane.any():
+                target |= plane == label
     grid.GetPointData().SetScalars(numpy_to_vtk(inside.view(np.uint8).ravel()))
     if node.GetParentTransformNode():
         resampling.TransformOrientedImage(grid, to_world(node))

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from anatreg.quality.measures import Residuals
     from anatreg.result import Result
 
-MOST_VERTICES = {"shape": 30_000, "vessels": 120_000}  # thin vessels vanish from a coarser mesh
+MOST_VERTICES = {"shape": 30_000, "vessels": 80_000}  # thin vessels vanish from a coarser mesh
 CELLS_PER_AREA = 1.5  # how many cells a tilted surface crosses for each cell face of its area
 
 
