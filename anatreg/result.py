@@ -42,7 +42,7 @@ class Result:
         return self._leave(self.warp.to_moving(self._enter(points)), points)
 
     def expected_error(self, points: ArrayLike) -> np.ndarray:
-        """How far off to expect the transform to be at points (..., 3) of the fixed anatomy, such as a carried tumour."""
+        """How far off to expect the transform at points (..., 3) of the fixed anatomy, such as a carried tumour."""
         return self.quality.errors.expected(self._enter(points)).reshape(np.shape(points)[:-1])
 
     def error_bound(self, points: ArrayLike) -> np.ndarray:

@@ -18,17 +18,17 @@ from anatreg.points import Orientation, OrientedPoints
 
 CPU = torch.device("cpu")
 AMPLITUDE, WIDTH, STRAIN, SIGMA = 0.1, 0.5, 0.1, 0.3
-NO_APPROXIMATIONS = dict(
-    sliding=False,
-    neighbours=10**6,
-    refresh_every=1,
-    balancing_rounds=0,
-    centre_slack=0,
-    data_slack=0,
-    shrinkage=0,
-    momentum=0,
-    solver_steps=25,
-)
+NO_APPROXIMATIONS = {
+    "sliding": False,
+    "neighbours": 10**6,
+    "refresh_every": 1,
+    "balancing_rounds": 0,
+    "centre_slack": 0,
+    "data_slack": 0,
+    "shrinkage": 0,
+    "momentum": 0,
+    "solver_steps": 25,
+}
 
 
 def helix(count, seed, bend):

@@ -5,7 +5,7 @@ Slicer store a transform, so the field that EM solves for is the very one that i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -54,7 +54,7 @@ class Engine:
         landmarks: PointPairs | None = None,
         guess: PointPairs | None = None,
     ) -> None:
-        """`pose` is a similarity, from fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
+        """`pose` is a similarity, fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
         self._space = space = Workspace(fixed, moving, pose, keep_size=settings.stop_at == "rigid")
         self._settings, self._device = settings, device
         self._landmarks, self._guess = space.enter(landmarks), space.enter(guess)

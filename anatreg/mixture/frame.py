@@ -1,4 +1,4 @@
-"""A frame and a unit of length taken from the data, so that results depend on neither the scanner's frame nor its unit."""
+"""A frame and a unit of length taken from the data, so that results do not depend on the scanner's."""
 
 from dataclasses import dataclass, replace
 

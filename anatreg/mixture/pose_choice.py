@@ -14,7 +14,7 @@ from anatreg.mixture.poses import Pose, candidate_poses, fit_of, rigid_fits
 from anatreg.mixture.settings import Settings
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
 from anatreg.progress import Progress, part_of, silent
-from anatreg.transform.warp import Warp, affine_from, apply_affine
+from anatreg.transform.warp import Warp, affine_from
 
 DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
 CLEAR_LEAD = 0.08

@@ -19,7 +19,8 @@ from anatreg.transform.warp import affine_from
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
 PLACES_FOR_A_PART = 12
 POSES_REFINED = 24
-FURTHER_SEARCHES, CONVINCING = 8, 0.8  # the second is a mismatch
+FURTHER_SEARCHES = 8
+CONVINCING = 0.8, 0.7  # the mismatch that ends the search, for vessels and for surfaces
 REACH = 0.08  # of the radius: how near counts as touching
 NEAR_AS_GIVEN = 0.33  # of the radius
 SLIGHT_TURN = np.radians(30)
@@ -57,7 +58,7 @@ class _Fits(NamedTuple):
 
 
 def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]:
-    """Distinct poses of the smaller cloud, `first`, the best fit first. They include those that its own frame suggests."""
+    """Distinct poses of the smaller cloud, `first`, the best fit first, with those that its frame suggests."""
     spread, whole = Spread.of(first), Spread.of(second)
     target, dense = _Target(pool_to_count(second, 2500), spread), pool_to_count(first, 400)
     sparse, rng = pool_to_count(dense, 100), np.random.default_rng(0)
@@ -76,9 +77,9 @@ def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]
         refined(_Fits.joined(as_given, _Fits.starting_at([np.eye(3)], places[tried], scales[tried])), 5),
         refined(_Fits.starting_at(whole.axes @ group @ spread.axes.T, places[tried], scales[tried]), POSES_REFINED),
     )
-    # A tree falls into place only from close by, so look between the starts until something fits.
+    # A tree or a part falls into place only from close by, so look between the starts until something fits.
     for _ in range(FURTHER_SEARCHES):
-        if fits.mismatch.min() < CONVINCING:
+        if fits.mismatch.min() < CONVINCING[first.orientation is not Orientation.TANGENT]:
             break
         turns = whole.axes @ group @ Rotation.from_quat(rng.normal(size=4)).as_matrix() @ spread.axes.T
         nearby = places + 0.15 * spread.radius * rng.normal(size=places.shape) @ whole.axes.T

@@ -66,7 +66,7 @@ class Spectrum:
         # Strain must not grow toward short waves, or they would chase noise.
         slope = math.log(2) * torch.arange(OCTAVES, device=updated.device)
         updated = torch.minimum(updated, math.log(MOST_STRAIN) - slope)
-        # A strong bend has overtones, of about its amplitude times its strain. Without them it would overshoot and fold.
+        # A strong bend has overtones, of about its amplitude times its strain. Without them it overshoots and folds.
         for higher in range(FIRST_OVERTONE, OCTAVES):
             overtone = 2 * updated[higher - 1] + slope[higher - 1] + math.log(OVERTONE)
             updated[higher] = torch.maximum(updated[higher], overtone)
