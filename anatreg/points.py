@@ -32,10 +32,9 @@ class OrientedPoints:
 
     def only(self, kept: np.ndarray) -> "OrientedPoints":
         """The points where `kept` is true, without connectivity."""
-        parts = None if self.parts is None else self.parts[kept]
-        return OrientedPoints(
-            self.positions[kept], self.directions[kept], self.weights[kept], self.orientation, parts=parts
-        )
+        radii, parts = (None if values is None else values[kept] for values in (self.radii, self.parts))
+        arrays = self.positions[kept], self.directions[kept], self.weights[kept]
+        return OrientedPoints(*arrays, self.orientation, radii, parts=parts)
 
 
 def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:

@@ -60,8 +60,7 @@ class _Side:
         self, own: OrientedPoints, other: OrientedPoints, warp: Warp, is_fixed: bool, tolerance: float
     ) -> None:
         rng, radius = np.random.default_rng(0), Spread.of(other).radius
-        chosen = rng.permutation(len(own)) < PROBES
-        self._probes = probes = own.only(chosen)
+        self._probes = probes = own.only(rng.permutation(len(own)) < PROBES)
         mapped = warp.to_moving(probes.positions) if is_fixed else warp.to_fixed(probes.positions)
         self.jacobians = warp.jacobians(probes.positions if is_fixed else mapped)
         directions = turned(probes, self.jacobians if is_fixed else np.linalg.inv(self.jacobians))
@@ -82,8 +81,8 @@ class _Side:
         fit, chance = (np.average(values, weights=seen) for values in (self._fit, self._chance))
         self.agreement = float((fit - chance) / max(1 - chance, 1e-9))
         self.radius_correlation = None
-        if own.radii is not None and other.radii is not None and close.sum() > 10:
-            pair = np.stack([own.radii[chosen][close], other.radii[nearest.partners[close]]])
+        if probes.radii is not None and other.radii is not None and close.sum() > 10:
+            pair = np.stack([probes.radii[close], other.radii[nearest.partners[close]]])
             if (pair.std(axis=1) > 0.05 * pair.mean(axis=1)).all():
                 self.radius_correlation = float(np.corrcoef(pair)[0, 1])
 

@@ -68,7 +68,7 @@ def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs |
 
     tolerance = match_tolerance(*whole)
     residuals = [
-        Residuals(side.positions, old.to_anatomy, new.to_anatomy, new.to_anatomy < tolerance)
+        Residuals(side.positions, old.to_anatomy, new.to_anatomy, new.to_anatomy < _reach(side, tolerance))
         for side, old, new in zip(sides, before, after, strict=True)
     ]
     matched = [float(np.average(one.matched, weights=side.weights)) for one, side in zip(residuals, sides, strict=True)]
@@ -87,6 +87,11 @@ def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs |
         fixed=residuals[1],
         errors=ErrorModel(sides[1], residuals[1].after, residuals[1].matched, warp),
     )
+
+
+def _reach(points: OrientedPoints, tolerance: float) -> np.ndarray | float:
+    """A wide vessel has its counterpart anywhere inside it."""
+    return tolerance if points.radii is None else np.maximum(points.radii, tolerance)
 
 
 def _thinned(points: OrientedPoints) -> OrientedPoints:

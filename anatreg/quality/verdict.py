@@ -25,7 +25,7 @@ def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
         )
     correlation, growth = evidence.radius_correlation, max(evidence.growth, 1 / evidence.growth)
     doubts = {
-        f"They agree only loosely: {evidence.matched:.0%} has a counterpart.": (
+        f"They agree only loosely: at most {evidence.matched:.0%} of either has a counterpart.": (
             evidence.agreement < GOOD_FROM_AGREEMENT[is_shape]
         ),
         f"About {evidence.poor_regions:.0%} of the overlap fits far worse than the rest, and may be misplaced.": (
@@ -42,6 +42,4 @@ def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
     turn = [f"One had to be turned by {evidence.turn:.0f} degrees."] if evidence.turn > NOTABLE_TURN else []
     if reasons:
         return "check", " ".join(reasons + turn)
-    return "good", " ".join(
-        [f"The structures agree far beyond chance, and {evidence.matched:.0%} has a counterpart.", *turn]
-    )
+    return "good", " ".join(["The structures agree far beyond chance.", *turn])
