@@ -24,7 +24,7 @@ Row = dict[str, Any]
 """A "subject" and a "method", with figures or else the reason why it was "skipped"."""
 Outcome = TypeVar("Outcome")
 
-PRODUCT = "anatreg"
+PRODUCT, REFERENCE = "anatreg", "rustcpd at rank 300"
 MOST_RUNS, PATIENCE = 3, 1.5  # runs, seconds
 WRITTEN = (0, 3)  # exit statuses with a result
 

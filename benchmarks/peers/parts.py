@@ -13,7 +13,7 @@ from anatreg.points import main_points
 from anatreg.registration import register as register_files
 from peers.coherent_drift import POINT_PEERS, RUSTCPD
 from peers.enlarging import with_more_points, with_more_vertices
-from peers.measuring import PRODUCT, Row, command_figures, peer_row, product_row, recorded_setting, register
+from peers.measuring import PRODUCT, REFERENCE, Row, command_figures, peer_row, product_row, recorded_setting, register
 from peers.peer import Peer
 from peers.rigid import RIGID_PEERS, best_rigid_fit
 from peers.search import search_registration
@@ -25,10 +25,12 @@ LUNG, LIVER = "lung-copd1", "liver-bent-1"
 MASKS = ("lung-breathing", "brain")
 BEST_RIGID = "best rigid fit"
 SHAPE_PEERS = (*POINT_PEERS, MESHMONK, *RIGID_PEERS)
-ALL_POINTS = replace(RUSTCPD, name="rustcpd, all points")
-# Too slow to search each time: the most accurate setting known for the lung.
-ALL_POINTS_SETTING = RUSTCPD.first | {"alpha": 20, "beta": 1, "neighbours": 30, "rank": 300, "outliers": 0.1}
-ALL_POINTS_SETTING |= {"points": 60_000, "iterations": 200, "tolerance": 0}
+REFERENCE_PEER = replace(RUSTCPD, name=REFERENCE)
+# The reference that the goal for the lung was first set against. It is too slow to search.
+REFERENCE_SETTING = RUSTCPD.first | {"alpha": 20, "beta": 1, "neighbours": 30, "rank": 300, "outliers": 0.1}
+REFERENCE_SETTING |= {"moves": "moving", "points": 60_000, "iterations": 200, "tolerance": 0}
+# A fifth of the points costs it little accuracy, so the picture would flatter the product without this one.
+THINNED_PEER, THINNED_POINTS = replace(RUSTCPD, name="rustcpd, thinned"), 12_000
 SAME_POINTS_SETTING = {"points": 3000, "rank": 300, "iterations": 100, "tolerance": 0, "neighbours": 10}
 MORE_POINTS, MESH_VERTICES = 10, 1_000_000
 
@@ -41,7 +43,10 @@ class Comparison:
 
     def lung(self) -> Iterator[Row]:
         yield from _beside(POINT_PEERS, self._named(LUNG))
-        yield from (peer_row(ALL_POINTS, case, ALL_POINTS_SETTING) for case in self._named(LUNG))
+        for case in self._named(LUNG):
+            yield peer_row(REFERENCE_PEER, case, REFERENCE_SETTING)
+            tuned = recorded_setting(RUSTCPD, case.name)
+            yield peer_row(THINNED_PEER, case, tuned and tuned | {"points": THINNED_POINTS})
 
     def vessels(self) -> Iterator[Row]:
         return _beside(POINT_PEERS, self._of_kind("vessels"))

@@ -17,6 +17,7 @@ from peers.registering import prepared
 
 SETTINGS_FILE = Path(__file__).with_name("settings.json")
 TRUTH_POINTS = 300
+CLEAR_GAIN = 0.995  # a smaller one may be only noise in the timing
 TIME_POWER = 0.03  # halving the time is worth 2% of error, so that of two equally good settings the faster wins
 
 
@@ -62,7 +63,7 @@ def search(peer: Peer, subject: str, cost: Callable[[Setting], float], first: Se
             before = best
             for value in path:
                 trials, found = trials + 1, cost(best | {key: value})
-                if not found < least:
+                if not found < CLEAR_GAIN * least:
                     break
                 best, least = best | {key: value}, found
             if best is not before and _is_number(best[key]):
