@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from markdown_tables import print_header, print_row
 
 from peers.measuring import PRODUCT, Row
-from peers.summaries import AROUND, WORK, by_method, goals, means, overhead
+from peers.search import TIME_POWER
+from peers.summaries import AROUND, TIE, WORK, by_method, goals, means, overhead
 
 CASE_TITLES = {
     "lung": "Lung",
@@ -82,9 +83,12 @@ def _print_remarks(parts: Mapping[str, Sequence[Row]]) -> None:
         methods = by_method(parts.get(part, ()))
         for subject, ours in methods.get(PRODUCT, {}).items():
             timed = [own[subject] for own in methods.values() if "seconds" in own.get(subject, {})]
-            if (best := min(timed, key=lambda row: row["error"])) is not ours:
+            # A peer wins if it is clearly more accurate, or as accurate and faster.
+            winners = [row for row in timed if TIE * row["error"] < ours["error"]]
+            winners += [r for r in timed if r["error"] <= TIE * ours["error"] and r["seconds"] < ours["seconds"]]
+            if best := min(winners, key=lambda row: row["error"] * row["seconds"] ** TIME_POWER, default=None):
                 figures = (f"{row['error']:.2f} mm in {row['seconds']:.2f} s" for row in (best, ours))
-                print(f"- {title}: {best['method']} is more accurate on {subject}, {' against '.join(figures)}.")
+                print(f"- {title}: {best['method']} wins on {subject}, {' against '.join(figures)}.")
     skipped: dict[tuple[str, str], dict[str, None]] = {}
     for row in (row for rows in parts.values() for row in rows if "skipped" in row):
         skipped.setdefault((row["method"], row["skipped"]), {})[row["subject"]] = None
