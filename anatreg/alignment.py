@@ -1,7 +1,6 @@
 """Oriented points to a transform: pose, network, mixture. This much runs with only torch, NumPy and SciPy."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,8 @@ import torch
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.overlap import unseen_shares
-from anatreg.mixture.pose_choice import choose_pose
+from anatreg.mixture.pose_choice import Guesser, choose_pose
 from anatreg.mixture.settings import METHODS
-from anatreg.network.base import ShapeNetwork
 from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
@@ -35,8 +33,7 @@ def align(
     progress("Finding the pose", 0.0)
     guesser = None
     if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
-        network = load_network(Path(options.weights) if options.weights else None, device)
-        guesser = partial(_network_guess, network, main_points(moving), main_points(fixed))
+        guesser = _guesser(main_points(moving), main_points(fixed), options, device)
     pose = choose_pose(fixed, moving, device, guides, guesser, part_of(progress, 0.0, 0.1))
     settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
     guess = guesser(pose) if guesser and options.stop_at == "deformable" else None
@@ -56,9 +53,17 @@ def align(
     return inverted(engine.warp(), part_of(progress, 0.95, 1.0)) if backward else engine.warp()
 
 
-def _network_guess(
-    network: ShapeNetwork, moving: OrientedPoints, fixed: OrientedPoints, pose: np.ndarray
-) -> PointPairs:
+def _guesser(moving: OrientedPoints, fixed: OrientedPoints, options: Options, device: torch.device) -> Guesser:
     """The network works in the moving side's frame, where weights trained on a template expect it."""
-    sources, targets = predict_displacements(network, moving, moved(fixed, pose))
-    return PointPairs(moving=sources, fixed=apply_affine(np.linalg.inv(pose), targets))
+    network = load_network(Path(options.weights) if options.weights else None, device)
+    made: dict[bytes, PointPairs] = {}  # the pose that wins its trial is asked for again
+
+    def guess(pose: np.ndarray) -> PointPairs:
+        if pose.tobytes() not in made:
+            sources, targets = predict_displacements(
+                network, moving, moved(fixed, pose), roughly=options.mode != "instant"
+            )
+            made[pose.tobytes()] = PointPairs(moving=sources, fixed=apply_affine(np.linalg.inv(pose), targets))
+        return made[pose.tobytes()]
+
+    return guess

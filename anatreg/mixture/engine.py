@@ -30,7 +30,7 @@ from anatreg.transform.warp import Warp
 
 # Lengths are in radii of the anatomy.
 FADE_MARGIN = 0.8  # how far outside both inputs the field reaches zero
-CLUSTERS = 150
+CLUSTERS = 100
 SETTLED = 0.06  # cells moved between two neighbour searches
 GUESS_SIGMA, GUESS_WAVELENGTH = 0.03, 0.4
 LANDMARK_SIGMA = 0.01  # about as well as one can click

@@ -39,7 +39,7 @@ class _PartSearch:
         count = min(count, len(self._points))
         if self._tree is None:
             return exhaustive_search(self._points, queries.T, count)
-        workers = torch.get_num_threads() if queries.shape[1] > 2000 else 1
+        workers = torch.get_num_threads() if queries.shape[1] > 8000 else 1  # threads take time to start
         found = self._tree.query(queries.T.numpy(), count, workers=workers)[1]
         return torch.from_numpy(found.reshape(-1, count)).T.contiguous()
 

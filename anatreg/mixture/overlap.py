@@ -23,8 +23,8 @@ def _is_closed(points: OrientedPoints) -> bool:
 
 
 def _unseen(points: OrientedPoints, others: OrientedPoints, reach: float) -> float:
-    some = slice(None, None, max(1, len(points) // 1000))
-    distances = cKDTree(others.positions, balanced_tree=False).query(
+    some = slice(None, None, max(1, len(points) // 500))
+    distances = cKDTree(others.positions, balanced_tree=False, compact_nodes=False).query(
         points.positions[some], distance_upper_bound=reach
     )[0]
     return float(np.average(np.isinf(distances), weights=points.weights[some]))

@@ -10,7 +10,7 @@ from anatreg.points import Orientation, OrientedPoints
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
 ENOUGH_POINTS = {Orientation.TANGENT: 40_000, Orientation.NORMAL: 3_000, Orientation.UNSIGNED_NORMAL: 3_000}
-SHORTEST_WAVE = 0.2
+SHORTEST_WAVE, CELLS_PER_WAVE = 0.2, 4.5
 LEVELS_THAT_LEARN = 3
 ITERATIONS, LAST_ITERATIONS = 6, 12
 MOST_ITERATIONS = 30
@@ -31,7 +31,7 @@ class Step:
 
     @property
     def wavelength(self) -> float:
-        return max(3 * self.cell, SHORTEST_WAVE)
+        return max(CELLS_PER_WAVE * self.cell, SHORTEST_WAVE)
 
     @property
     def sliding_sigma(self) -> float:

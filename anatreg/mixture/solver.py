@@ -8,7 +8,7 @@ from torch import Tensor
 from anatreg.mixture.cloud import Clusters
 from anatreg.mixture.field import AFFINE_TERMS, Field, affine_terms
 
-LONG_WAVES = 1200  # how many the preconditioner treats exactly
+LONG_WAVES = 700  # how many the preconditioner treats exactly
 
 
 @dataclass(frozen=True)

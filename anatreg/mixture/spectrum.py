@@ -57,6 +57,8 @@ class Spectrum:
         volume, matrices = float(field.waves.box.size.prod()), information.matrices().flatten(0, 1)
         determined = [
             _determined(field.positions, matrices * power / volume, (volume / max(count, 1)) ** (1 / 3))
+            if count
+            else torch.zeros_like(power)
             for power, count in zip(powers, counts.tolist(), strict=True)
         ]
         # While matches are vague the fit lags behind the true deformation, and would suggest too stiff a kernel.

@@ -13,6 +13,7 @@ class ShapeNetwork(nn.Module):
 
     name: ClassVar[str]  # in weight files and on the command line
     points: ClassVar[int]  # read from each side when predicting
+    rough_points: ClassVar[int]  # enough for a guess that will be refined
 
     def forward(self, moving: Clouds, fixed: Clouds) -> Tensor:
         """(S, B, N, 3): the moving points after each of S steps. The last is the answer."""

@@ -24,7 +24,7 @@ EVIDENCE = VECTORS * (VECTORS + 1) // 2 + 5 + 2 * MESSAGE + 16
 
 class MatchingNetwork(ShapeNetwork):
     name = "matching"
-    points = 512
+    points, rough_points = 512, 288
 
     def __init__(self) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ class PaperNetwork(ShapeNetwork):
     """x + MLP([x, L_moving, L_fixed]), where a shape's descriptor L is the maximum of an MLP over its points."""
 
     name = "paper"
-    points = 1024
+    points = rough_points = 1024
 
     def __init__(self) -> None:
         super().__init__()

@@ -26,14 +26,15 @@ def _cached_network(path: Path, modified: int | None, device: torch.device) -> S
 
 
 def predict_displacements(
-    network: ShapeNetwork, moving: OrientedPoints, fixed: OrientedPoints
+    network: ShapeNetwork, moving: OrientedPoints, fixed: OrientedPoints, *, roughly: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """(K, 3) of the moving points, evenly spread, and (K, 3) where they go. The two must be rigidly pre-aligned."""
     frame, device = UnitFrame.of(moving), next(network.parameters()).device
-    (moving_cloud, chosen), (fixed_cloud, _) = (_cloud(frame.enter(side), network.points) for side in (moving, fixed))
+    count = network.rough_points if roughly else network.points
+    (moving_cloud, chosen), (fixed_cloud, _) = (_cloud(frame.enter(side), count) for side in (moving, fixed))
     with torch.no_grad():
         moved = network(moving_cloud.to(device), fixed_cloud.to(device))[-1, 0]
-    distinct = min(len(moving), network.points)
+    distinct = min(len(moving), count)
     return moving.positions[chosen[:distinct]], frame.leave(moved[:distinct].cpu().numpy())
 
 
