@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from shape_data import LEVELS, ORGANS, organ_surfaces, print_header, print_row
+from markdown_tables import print_header, print_row
+from shape_data import LEVELS, ORGANS, organ_surfaces
 
 import anatreg
 from anatreg.geometry.surface_sampling import sample_surface

@@ -22,14 +22,3 @@ def organ_surfaces(data: Path, organ: str, subjects: int) -> list[Surface]:
     if not files:
         raise SystemExit(f"{data} holds no {pattern}")
     return [surface_of(load_structure(file, role=organ, segment=labels)) for file in files]
-
-
-def print_row(*cells: object) -> None:
-    """One row of a Markdown table."""
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*titles: str) -> None:
-    print()
-    print_row(*titles)
-    print("|" + "---|" * len(titles))

@@ -11,14 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from markdown_tables import print_header, print_row
+from peers.rigid import icp
 from scipy.spatial import KDTree
-from shape_data import LEVELS, organ_surfaces, print_header, print_row
+from shape_data import LEVELS, organ_surfaces
 
 import anatreg
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.triangles import Surface
 from anatreg.network.clouds import UnitFrame
-from anatreg.network.pairs import carry_normals, rigid_fit
+from anatreg.network.pairs import carry_normals
 from anatreg.network.paper import PaperNetwork, chamfer_distance
 from anatreg.network.recipes import RECIPES
 from anatreg.network.training import CHECKPOINT, WEIGHTS, TrainingPlan, train
@@ -36,14 +38,6 @@ def batch(points: np.ndarray) -> torch.Tensor:
     return torch.tensor(points[None], dtype=torch.float32)
 
 
-def icp(moving: np.ndarray, fixed: np.ndarray, rounds: int = 50) -> np.ndarray:
-    nearest, moved = KDTree(fixed), moving
-    for _ in range(rounds):
-        turn, shift = rigid_fit(batch(moving), batch(fixed[nearest.query(moved)[1]]))
-        moved = (batch(moving) @ turn + shift)[0].numpy()
-    return moved
-
-
 def methods_for(template: OrientedPoints, folder: Path, plan: TrainingPlan) -> dict[str, Method]:
     resume = (folder / CHECKPOINT).exists()
     network = train([(folder.name, template)], plan, folder, device=torch.device("cpu"), resume=resume).network
@@ -58,7 +52,7 @@ def methods_for(template: OrientedPoints, folder: Path, plan: TrainingPlan) -> d
 
     return {
         "none": lambda moving, fixed: moving,
-        "ICP": icp,
+        "ICP": lambda moving, fixed: icp(moving, fixed)(moving),
         "paper": paper,
         "paper+EM": product(mode="accurate", weights=folder / WEIGHTS),
         "instant": product(mode="instant"),

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cases import read_cases
 from generated_pairs import TROUBLES, generate
+from markdown_tables import print_header, print_row
 
 from anatreg.registration import register
 
@@ -40,20 +42,36 @@ def outcome(seed: int) -> dict[str, Any]:
 
 def summarise(rows: list[dict[str, Any]]) -> None:
     counts = Counter((row["truth"], row["verdict"]) for row in rows)
-    print("| Truth | " + " | ".join(VERDICTS) + " |\n|---|---|---|---|")
+    print_header("Truth", *VERDICTS)
     for truth in ("accurate", "between", "wrong"):
-        print(f"| {truth} | " + " | ".join(str(counts[truth, verdict]) for verdict in VERDICTS) + " |")
+        print_row(truth, *(counts[truth, verdict] for verdict in VERDICTS))
     good, accurate = sum(row["verdict"] == "good" for row in rows), sum(row["truth"] == "accurate" for row in rows)
     print(f"\nWrong among those called good: {counts['wrong', 'good'] / good:.1%} (goal: at most 1%)")
     print(f"Accurate and called good: {counts['accurate', 'good'] / accurate:.1%} (goal: at least 85%)")
     print(f"Accurate and called failed: {counts['accurate', 'failed'] / accurate:.1%} (goal: at most 3%)")
     print(f"Error bound holds, among good: {np.mean([r['covered'] for r in rows if r['verdict'] == 'good']):.0%}")
     quality, registration = (sum(row["seconds"][stage] for row in rows) for stage in ("quality", "registration"))
-    print(f"Measures and verdict take {quality / registration:.2f} of the registration's time\n")
-    print("| Trouble | Vessels wrong | Shapes wrong |\n|---|---|---|")
+    print(f"Measures and verdict take {quality / registration:.2f} of the registration's time")
+    print_header("Trouble", "Vessels wrong", "Shapes wrong")
     for trouble in TROUBLES:
         groups = ([r["truth"] for r in rows if (r["trouble"], r["kind"]) == (trouble, kind)] for kind in WRONG_FROM)
-        print(f"| {trouble} | " + " | ".join(f"{group.count('wrong')} of {len(group)}" for group in groups) + " |")
+        print_row(trouble, *(f"{group.count('wrong')} of {len(group)}" for group in groups))
+
+
+def report_cases(data: Path) -> None:
+    print_header("Case", "Verdict", "True error, mm", "Expected error, mm", "Within the 90% bound")
+    every = []
+    for case in read_cases(data):
+        assert case.truth is not None
+        result = register(case.kind, *case.sources)
+        carried = result.to_fixed(case.truth.moving)
+        errors, expected = np.linalg.norm(carried - case.truth.fixed, axis=1), result.expected_error(carried)
+        every.append(errors < result.error_bound(carried))
+        figures = f"{errors.mean():.2f}", f"{expected.mean():.2f}", f"{every[-1].mean():.0%}"
+        print_row(case.name, result.quality.verdict, *figures)
+    print(
+        f"\nWithin the bound: {np.concatenate(every).mean():.0%} of all points, {np.mean([*map(np.mean, every)]):.0%} by case"
+    )
 
 
 def main() -> None:
@@ -61,7 +79,11 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=1000, help="the first pair's seed")
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--rows", type=Path, help="write each pair's outcome here, one line of JSON each")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="judge the reference cases in it instead")
     arguments, rows = parser.parse_args(), []
+    if arguments.data:
+        report_cases(arguments.data)
+        return
     for seed in range(arguments.first, arguments.first + arguments.count):
         rows.append(outcome(seed))
         if arguments.rows:
