@@ -69,9 +69,7 @@ def report_cases(data: Path) -> None:
         every.append(errors < result.error_bound(carried))
         figures = f"{errors.mean():.2f}", f"{expected.mean():.2f}", f"{every[-1].mean():.0%}"
         print_row(case.name, result.quality.verdict, *figures)
-    print(
-        f"\nWithin the bound: {np.concatenate(every).mean():.0%} of all points, {np.mean([*map(np.mean, every)]):.0%} by case"
-    )
+    print(f"\nWithin the bound: {np.concatenate(every).mean():.0%} of all points")
 
 
 def main() -> None:
