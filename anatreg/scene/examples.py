@@ -25,7 +25,6 @@ class Example:
     moving_landmarks: Node  # true pairs, hidden
     fixed_landmarks: Node
     targets: Node  # on the moving side, to carry across
-    true_targets: np.ndarray  # (TARGETS, 3), RAS: where they belong on the fixed side
 
 
 def add_example(scene: Scene, kind: str) -> Example:
@@ -38,7 +37,6 @@ def add_example(scene: Scene, kind: str) -> Example:
         add_points(scene, "Landmarks at planning", moving_points[:LANDMARKS], "L"),
         add_points(scene, "Landmarks today", fixed_points[:LANDMARKS], "L"),
         add_points(scene, "Targets at planning", moving_points[-TARGETS:], "Target "),
-        fixed_points[-TARGETS:],
     )
     for landmarks in (example.moving_landmarks, example.fixed_landmarks):
         landmarks.GetDisplayNode().SetVisibility(False)
