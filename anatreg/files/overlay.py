@@ -26,8 +26,9 @@ def draw_overlay(result: "Result") -> Image.Image:
     """Three views of both sides, before above and after below."""
     moving, fixed, quality = main_points(result.moving.points), main_points(result.fixed.points), result.quality
     aligned = result.warp.to_fixed(moving.positions)
-    jacobians = result.warp.jacobians(aligned)
-    turned = np.einsum("nij,ni->nj", jacobians, moving.directions)  # normals go to fixed space by J^T
+    turned = moving.directions  # the picture uses normals only, which go to fixed space by J^T
+    if moving.orientation is not Orientation.TANGENT:
+        turned = np.einsum("nij,ni->nj", result.warp.jacobians(aligned), moving.directions)
     rows = [("Before", moving.positions, moving.directions, quality.before), ("After", aligned, turned, quality.after)]
 
     picture = Image.new("RGB", (len(VIEWS) * PANEL, 2 * (HEADING + PANEL)), "white")

@@ -36,7 +36,7 @@ class Level:
         self.centres, self.data, self.clusters, self.solver = centres, data, clusters, solver
         self.parameters, self.components, self.settings = parameters, components, settings
         self.guides: Springs | None = None
-        self.rest, self.rest_stiffness = centres.positions, 0.0  # displacements that sliding is drawn toward
+        self.rest, self.rest_stiffness = torch.zeros_like(centres.positions), 0.0  # what sliding is drawn toward
         self.displacements = solver.field.displacements(parameters)
         self._own = slice(len(centres.weights))
         self._search = NeighbourSearch(data)

@@ -76,7 +76,8 @@ def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:
     poses = sorted(poses, key=_cost)
     lead = CLEAR_LEAD_IF_POOR if is_surface and poses[0].mismatch > POOR_FIT else CLEAR_LEAD
     close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + lead]
-    plainest = [pose for pose in close if pose.doubt == min(other.doubt for other in close)][:2]
+    least_doubt = min(pose.doubt for pose in close)
+    plainest = [pose for pose in close if pose.doubt == least_doubt][:2]
     return [*plainest, *(pose for pose in close if not any(pose is plain for plain in plainest))]
 
 
