@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 
 from anatreg.files.inputs import load_structure
 from anatreg.geometry.centerlines import extract_centerlines
+from anatreg.geometry.clouds import distinct_points, main_axes
 from anatreg.geometry.polylines import polyline_model
 from anatreg.phantoms.vessels import vessel_tree
 
@@ -70,3 +71,21 @@ def test_the_weights_of_bare_points_make_up_for_uneven_sampling():
     lines = lines_of(np.outer(along, [0.6, 0.8, 0]))
     is_dense = np.linalg.norm(lines.positions, axis=1) < 50
     assert [lines.weights[is_dense].sum(), lines.weights[~is_dense].sum()] == pytest.approx([50, 50], rel=0.05)
+
+
+def test_the_order_of_bare_points_does_not_matter():
+    points = np.random.default_rng(0).integers(0, 12, (900, 3)).astype(float)
+    np.testing.assert_array_equal(distinct_points(points), np.unique(points, axis=0))
+    np.testing.assert_array_equal(lines_of(points).directions, lines_of(points[::-1]).directions)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_main_axis_has_the_largest_spread_even_where_several_tie(unit):
+    cross = np.vstack([np.eye(3), -np.eye(3)])
+    ties = [cross * sides for sides in ([1, 1, 1], [1, 1, 0], [0, 1, 0], [0, 0, 0], [1, 1 + 1e-7, 0.5])]
+    groups = np.concatenate([np.random.default_rng(0).normal(size=(500, 6, 3)), ties])
+    axes = main_axes(unit * groups.T)
+    offsets = groups - groups.mean(axis=1, keepdims=True)
+    spreads = np.linalg.norm(np.einsum("nki,ni->nk", offsets, axes), axis=1)
+    np.testing.assert_allclose(np.linalg.norm(axes, axis=1), 1)
+    np.testing.assert_allclose(spreads, np.linalg.norm(offsets, 2, axis=(1, 2)))

@@ -1,26 +1,32 @@
 """Tangents and weights for bare points on vessels."""
 
+import os
+
 import numpy as np
 from scipy.spatial import cKDTree
 
+from anatreg.geometry.clouds import distinct_points, main_axes
 from anatreg.points import Orientation, OrientedPoints
 
 NEIGHBOURS = 6
 POINTS_AT_ONCE = 100_000
+POINTS_IN_CACHE = 4_000
+POINTS_PER_THREAD = 4_000  # fewer do not repay starting one
 
 
 def oriented_cloud(positions: np.ndarray) -> OrientedPoints:
     """Every distinct point, with the main axis of its neighbourhood and the length that it stands for."""
-    positions = np.unique(positions, axis=0)  # sorted, so the order given does not matter
-    tree, count = cKDTree(positions), min(NEIGHBOURS + 1, len(positions))
+    positions = distinct_points(positions)
+    tree = cKDTree(positions, balanced_tree=False, compact_nodes=False)
+    count, coordinates = min(NEIGHBOURS + 1, len(positions)), np.ascontiguousarray(positions.T)
     tangents, spacings = np.empty_like(positions), np.empty(len(positions))
     for start in range(0, len(positions), POINTS_AT_ONCE):
         part = slice(start, start + POINTS_AT_ONCE)
-        distances, nearest = tree.query(positions[part], count)
-        around = positions[nearest]
-        around -= around.mean(axis=1, keepdims=True)
-        tangents[part] = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][..., -1]
+        threads = min(os.cpu_count() or 1, 1 + len(positions[part]) // POINTS_PER_THREAD)
+        distances, nearest = tree.query(positions[part], range(1, count + 1), workers=threads)
+        batches = np.array_split(nearest, 1 + len(nearest) // POINTS_IN_CACHE)
+        tangents[part] = np.vstack([main_axes(coordinates.take(batch.T, axis=1)) for batch in batches])
         # On an evenly sampled curve the neighbours lie 1, 1, 2, 2, ... spacings away.
-        spacings[part] = distances.sum(axis=1) / ((np.arange(count) + 1) // 2).sum()
+        spacings[part] = np.einsum("nk->n", distances) / ((np.arange(count) + 1) // 2).sum()
     # A stray point is far from the others without standing for a long vessel.
     return OrientedPoints(positions, tangents, spacings.clip(max=2 * np.median(spacings)), Orientation.TANGENT)
