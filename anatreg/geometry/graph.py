@@ -1,13 +1,15 @@
 """Centerlines as a graph of points with radii."""
 
-import heapq
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+from anatreg.geometry.arrays import least_of_each, lengths_of, piece_numbers, ranges, unit
+from anatreg.geometry.paths import Paths, paths_between
+
+_SET_BY_EDGES = {"degrees", "adjacency", "pieces", "arms", "branches", "corners"}
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,13 @@ class VesselGraph:
         return np.bincount(self.edges.ravel(), minlength=len(self))
 
     @cached_property
+    def _edge_vectors(self) -> np.ndarray:
+        starts, ends = self.positions.take(self.edges.T, axis=0)
+        return ends - starts
+
+    @cached_property
     def edge_lengths(self) -> np.ndarray:
-        return np.linalg.norm(self.positions[self.edges[:, 0]] - self.positions[self.edges[:, 1]], axis=1)
+        return lengths_of(self._edge_vectors)
 
     @cached_property
     def point_lengths(self) -> np.ndarray:
@@ -38,40 +45,24 @@ class VesselGraph:
         return one_way + one_way.T
 
     @cached_property
-    def neighbours(self) -> list[tuple[int, ...]]:
-        points = tuple(self.adjacency.indices.tolist())
-        return [points[start:stop] for start, stop in pairwise(self.adjacency.indptr.tolist())]
-
-    @cached_property
     def pieces(self) -> np.ndarray:
         """The number of each point's connected piece."""
         return piece_numbers(self.edges, len(self))
 
     @cached_property
-    def branches(self) -> list[list[int]]:
-        """The runs of points from one end or junction to the next. A bare ring starts and ends at one point."""
-        neighbours = self.neighbours
-        is_stop, is_walked = (self.degrees != 2).tolist(), [False] * len(self)
-        branches = []
-        for first in np.argsort(self.degrees == 2, kind="stable").tolist():
-            if is_walked[first]:
-                continue
-            is_stop[first] = is_walked[first] = True
-            for point in neighbours[first]:
-                if is_walked[point]:
-                    continue
-                branch = [first, point]
-                while not is_stop[point]:
-                    is_walked[point] = True
-                    point = sum(neighbours[point]) - branch[-2]
-                    branch.append(point)
-                branches.append(branch)
-        return branches
+    def arms(self) -> Paths:
+        """Each branch, once from either end. A bare ring starts and ends at one point."""
+        is_stop = self.degrees != 2
+        if len(on_rings := np.flatnonzero(np.bincount(self.pieces, is_stop)[self.pieces] == 0)):
+            is_stop[on_rings[np.unique(self.pieces[on_rings], return_index=True)[1]]] = True
+        return paths_between(is_stop, self.adjacency)
 
     @cached_property
-    def arms(self) -> list[list[int]]:
-        """Each branch, once from either end."""
-        return [arm for branch in self.branches for arm in (branch, branch[::-1])]
+    def branches(self) -> Paths:
+        """The runs of points from one end or junction to the next."""
+        arms = self.arms
+        is_loop_forward = (arms.firsts == arms.lasts) & (arms.at(1) < arms.at(arms.sizes - 2))
+        return arms.only((arms.firsts < arms.lasts) | is_loop_forward)
 
     @cached_property
     def corners(self) -> np.ndarray:
@@ -83,91 +74,45 @@ class VesselGraph:
 
     def tangents(self) -> np.ndarray:
         """From the point before to the point after. A junction takes the two arms that are most in line."""
-        tangents = np.zeros_like(self.positions)
-        tangents[self.edges] = np.diff(self.positions[self.edges], axis=1)  # what remains of this is for the ends
-        middle, before, after = self.positions[self.corners.T]
+        middle, before, after = self.positions.take(self.corners.T, axis=0)
         chords = unit(after - middle) - unit(before - middle)
-        straightest = least_of_each(self.corners[:, 0], -np.linalg.norm(chords, axis=1))
-        tangents[self.corners[straightest, 0]] = chords[straightest]
-        return unit(tangents)
+        at_junction = np.flatnonzero(self.degrees[self.corners[:, 0]] > 2)
+        straightest = at_junction[least_of_each(self.corners[at_junction, 0], -lengths_of(chords[at_junction]))]
+        # Each assignment overrules the one before: an edge serves only the ends.
+        sources = np.full(len(self), -1)
+        sources[self.edges] = len(chords) + np.arange(len(self.edges))[:, None]
+        sources[self.corners[:, 0]] = np.arange(len(chords))
+        sources[self.corners[straightest, 0]] = straightest
+        return unit(np.vstack([chords, self._edge_vectors, np.zeros(3)]).take(sources, axis=0))
 
     def keep(self, is_kept: np.ndarray) -> "VesselGraph":
         renumbered = np.cumsum(is_kept) - 1
-        edges = renumbered[self.edges[is_kept[self.edges].all(axis=1)]]
-        return VesselGraph(self.positions[is_kept], self.radii[is_kept], edges)
+        edges = self.edges.compress(is_kept[self.edges[:, 0]] & is_kept[self.edges[:, 1]], axis=0)
+        return VesselGraph(self.positions.compress(is_kept, axis=0), self.radii[is_kept], renumbered[edges])
+
+    def moved(self, positions: np.ndarray, radii: np.ndarray) -> "VesselGraph":
+        """The same links between other points. What is known of the links is not worked out again."""
+        graph = VesselGraph(positions, radii, self.edges)
+        vars(graph).update({name: known for name, known in vars(self).items() if name in _SET_BY_EDGES})
+        return graph
 
     def resampled(self, step: float) -> "VesselGraph":
         """Evenly spaced points along each branch. Ends and junctions stay; points without an edge go."""
         if not len(self.edges):
             return self.keep(self.degrees > 0)
-        path = np.concatenate(self.branches)
-        last = np.cumsum([len(branch) for branch in self.branches]) - 1
-        first = np.r_[0, last[:-1] + 1]
-        arc = np.r_[0, np.linalg.norm(np.diff(self.positions[path], axis=0), axis=1).cumsum()]
+        path, first = self.branches.points, self.branches.starts
+        last, positions = first + self.branches.sizes - 1, self.positions.take(path, axis=0)
+        arc = np.r_[0, lengths_of(np.diff(positions, axis=0)).cumsum()]
         lengths = arc[last] - arc[first]
         # Two branches between the same junctions, or a ring, need points of their own to stay apart.
         fewest = np.where(path[first] == path[last], 3, 1 + (self.degrees[path[[first, last]]] > 2).all(axis=0))
         intervals = np.maximum(np.rint(lengths / step).astype(int), fewest)
         branch, rank = ranges(np.zeros_like(intervals), intervals + 1)
         along = arc[first][branch] + rank * (lengths / intervals)[branch]
-        samples = np.column_stack([np.interp(along, arc, row) for row in (*self.positions[path].T, self.radii[path])])
+        samples = np.column_stack([np.interp(along, arc, row) for row in (*positions.T, self.radii[path])])
 
         identity = len(self) + np.arange(len(along))
         identity[rank == 0], identity[rank == intervals[branch]] = path[first], path[last]
         _, distinct, number = np.unique(identity, return_index=True, return_inverse=True)
-        edges = np.column_stack([number[:-1], number[1:]])[rank[1:] > 0]
-        return VesselGraph(samples[distinct, :3], samples[distinct, 3], edges)
-
-    def without_short_loops(self, shortest: np.ndarray) -> "VesselGraph":
-        """Opens each loop that is shorter than `shortest` (N,) at the place where it closes."""
-        size = (len(self), len(self))
-        order = np.argsort(self.edge_lengths, kind="stable")
-        ranked = sparse.csr_matrix((np.arange(1, len(order) + 1), self.edges[order].T), shape=size)
-        is_kept = np.zeros(len(order), dtype=bool)
-        is_kept[order[minimum_spanning_tree(ranked).data.astype(int) - 1]] = True
-        edges, lengths = self.edges.tolist(), self.edge_lengths.tolist()
-        links: list[list[tuple[int, float]]] = [[] for _ in range(len(self))]
-        for edge in order[np.argsort(~is_kept[order], kind="stable")].tolist():
-            first, second = edges[edge]
-            if is_kept[edge] or not _is_within(links, first, second, shortest[first] - lengths[edge]):
-                is_kept[edge] = True
-                links[first].append((second, lengths[edge]))
-                links[second].append((first, lengths[edge]))
-        return VesselGraph(self.positions, self.radii, self.edges[is_kept])
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Rows of length 1. A zero row has no direction, and gets the first axis."""
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return np.divide(vectors, lengths, out=np.tile([1.0, 0, 0], (len(vectors), 1)), where=lengths > 0)
-
-
-def least_of_each(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The index of the least value in each group."""
-    order = np.argsort(values, kind="stable")
-    return order[np.unique(groups[order], return_index=True)[1]]
-
-
-def piece_numbers(edges: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` nodes, the number of its connected piece."""
-    links = sparse.csr_matrix((np.ones(len(edges)), edges.T), shape=(count, count))
-    return connected_components(links, directed=False)[1]
-
-
-def ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All the ranges `start, start + 1, ...` end to end, as (which range, value)."""
-    which = np.repeat(np.arange(len(counts)), counts)
-    return which, np.arange(len(which)) + (starts + counts - np.cumsum(counts))[which]
-
-
-def _is_within(links: list[list[tuple[int, float]]], start: int, goal: int, limit: float) -> bool:
-    queue, seen = [(0.0, start)], set()
-    while queue:
-        distance, point = heapq.heappop(queue)
-        if distance > limit or point == goal:
-            return distance <= limit
-        if point not in seen:
-            seen.add(point)
-            for neighbour, length in links[point]:
-                heapq.heappush(queue, (distance + length, neighbour))
-    return False
+        edges = np.column_stack([number[:-1], number[1:]]).compress(rank[1:] > 0, axis=0)
+        return VesselGraph(samples[:, :3].take(distinct, axis=0), samples[distinct, 3], edges)

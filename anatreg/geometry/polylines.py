@@ -6,7 +6,9 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import VTK_ID_TYPE, vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
-from anatreg.geometry.graph import VesselGraph, piece_numbers
+from anatreg.geometry.arrays import piece_numbers
+from anatreg.geometry.graph import VesselGraph
+from anatreg.geometry.loops import without_short_loops
 from anatreg.geometry.triangles import vertices_of
 
 RADIUS_ARRAYS = ("Radius", "MaximumInscribedSphereRadius")  # Slicer's name and VMTK's
@@ -66,13 +68,14 @@ def _welded(graph: VesselGraph) -> VesselGraph:
 def _merged(graph: VesselGraph, step: float) -> VesselGraph:
     """Replaces each sample by the nearest earlier one that it lies on, other than its own neighbour."""
     pairs = cKDTree(graph.positions).query_pairs(SAME_LINE_STEPS * step, output_type="ndarray")
+    pairs = pairs[~np.isin(pairs @ [len(graph), 1], np.sort(graph.edges, axis=1) @ [len(graph), 1])]
     distances = np.linalg.norm(graph.positions[pairs[:, 0]] - graph.positions[pairs[:, 1]], axis=1)
     stand_in = np.arange(len(graph))
     for earlier, later in pairs[np.lexsort([distances, pairs[:, 1]])].tolist():
-        if stand_in[earlier] == earlier and stand_in[later] == later and earlier not in graph.neighbours[later]:
+        if stand_in[earlier] == earlier and stand_in[later] == later:
             stand_in[later] = earlier
     merged = VesselGraph(graph.positions, graph.radii, _distinct(stand_in[graph.edges]))
-    return merged.without_short_loops(np.full(len(graph), LADDER_STEPS * step))
+    return without_short_loops(merged, np.full(len(graph), LADDER_STEPS * step))
 
 
 def _distinct(edges: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from anatreg.geometry.graph import piece_numbers, ranges
+from anatreg.geometry.arrays import piece_numbers, ranges
 
 RAYS_AT_ONCE = 1_000_000
 _NUDGE = np.array([1e-6, 2**0.5 * 1e-6, 3**0.5 * 1e-6])  # in voxels; keeps rays off vertices and edges

@@ -3,9 +3,8 @@
 import os
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from anatreg.geometry.clouds import distinct_points, main_axes
+from anatreg.geometry.clouds import distinct_points, main_axes, quick_tree
 from anatreg.points import Orientation, OrientedPoints
 
 NEIGHBOURS = 6
@@ -17,7 +16,7 @@ POINTS_PER_THREAD = 4_000  # fewer do not repay starting one
 def oriented_cloud(positions: np.ndarray) -> OrientedPoints:
     """Every distinct point, with the main axis of its neighbourhood and the length that it stands for."""
     positions = distinct_points(positions)
-    tree = cKDTree(positions, balanced_tree=False, compact_nodes=False)
+    tree = quick_tree(positions)
     count, coordinates = min(NEIGHBOURS + 1, len(positions)), np.ascontiguousarray(positions.T)
     tangents, spacings = np.empty_like(positions), np.empty(len(positions))
     for start in range(0, len(positions), POINTS_AT_ONCE):

@@ -24,7 +24,7 @@ ROUNDS = 2
 def centred(graph: VesselGraph, voxels: Voxels) -> VesselGraph:
     """`graph` has depths for radii; the result has the radii of discs with the area of the cross-section."""
     step = voxels.size
-    samples = voxels.positions[voxels.connected_to(graph.positions)]
+    samples = voxels.positions(voxels.connected_to(graph.positions))
     graph = _smoothed(graph, graph.positions, np.ones(len(graph)), voxels).resampled(step)
     depths = _blurred(graph, graph.radii, 1 / (4 + (graph.radii / step) ** 2))
     graph = replace(graph, radii=depths + step / 4)  # the voxels' corners make a depth about this much too small

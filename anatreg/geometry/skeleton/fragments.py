@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from anatreg.geometry.graph import VesselGraph, piece_numbers, unit
+from anatreg.geometry.arrays import piece_numbers, unit
+from anatreg.geometry.clouds import quick_tree
+from anatreg.geometry.graph import VesselGraph
 
 THICK_SLICE = 1.5  # in voxel widths
 GAP_SLICES = 2.0  # the longest gap that is bridged
@@ -22,24 +24,23 @@ def bridged(graph: VesselGraph, spacing: np.ndarray) -> VesselGraph:
     ends = np.flatnonzero((graph.degrees < 2) & (graph.radii < thickness / 2))
     pairs = ends[cKDTree(graph.positions[ends]).query_pairs(GAP_SLICES * thickness, output_type="ndarray")]
     gaps = graph.positions[pairs[:, 1]] - graph.positions[pairs[:, 0]]
-    outward = np.zeros_like(graph.positions)
-    for arm in graph.arms:
-        outward[arm[0]] = graph.positions[arm[0]] - graph.positions[arm[min(4, len(arm) - 1)]]
+    outward, arms = np.zeros_like(graph.positions), graph.arms
+    outward[arms.firsts] = graph.positions[arms.firsts] - graph.positions[arms.at(np.minimum(4, arms.sizes - 1))]
     cosines = np.einsum("psi,pi->ps", unit(outward)[pairs], unit(gaps)) * [1, -1]
     is_facing = ((cosines > 0.3) | (graph.degrees[pairs] == 0)).all(axis=1)
     is_possible = is_facing & (np.rint(np.abs(gaps[:, axis]) / thickness) == 1)
 
     pairs, gaps = pairs[is_possible], gaps[is_possible]
-    degrees, pieces, bridges = graph.degrees.copy(), graph.pieces.copy(), []
+    degrees, pieces, bridges = graph.degrees.copy(), graph.pieces[pairs], []
     taken: set[tuple[int, bool]] = set()
     for index in np.lexsort([*pairs.T, np.linalg.norm(gaps / thickness, axis=1).round(6)]):
         (first, second), rises = pairs[index], bool(gaps[index, axis] > 0)
         sides = {(first, rises), (second, not rises)}
-        if degrees[pairs[index]].max() < 2 and pieces[first] != pieces[second] and not sides & taken:
+        if degrees[pairs[index]].max() < 2 and pieces[index, 0] != pieces[index, 1] and not sides & taken:
             bridges.append(pairs[index])
             taken |= sides
             degrees[pairs[index]] += 1
-            pieces[pieces == pieces[second]] = pieces[first]
+            pieces[pieces == pieces[index, 1]] = pieces[index, 0]
     return replace(graph, edges=np.vstack([graph.edges, *bridges]))
 
 
@@ -50,7 +51,7 @@ def without_specks(graph: VesselGraph, spacing: np.ndarray) -> VesselGraph:
     if not len(short):
         return graph
     near = cKDTree(graph.positions[short]).sparse_distance_matrix(
-        cKDTree(graph.positions), 1.001 * NEAR_SLICES * spacing.max(), output_type="ndarray"
+        quick_tree(graph.positions), 1.001 * NEAR_SLICES * spacing.max(), output_type="ndarray"
     )
     groups = piece_numbers(np.vstack([graph.edges, np.column_stack([short[near["i"]], near["j"]])]), len(graph))
     return graph.keep(~_is_short(graph, groups, spacing))

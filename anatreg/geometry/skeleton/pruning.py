@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from anatreg.geometry.graph import VesselGraph, least_of_each, ranges, unit
+from anatreg.geometry.arrays import least_of_each, lengths_of, ranges, unit
+from anatreg.geometry.graph import VesselGraph
+from anatreg.geometry.loops import without_short_loops
+from anatreg.geometry.paths import Paths
 from anatreg.geometry.skeleton.fragments import bridged, without_specks
 from anatreg.geometry.skeleton.voxels import Voxels
 
@@ -16,7 +19,7 @@ BLUNT_SLOPE = 0.4  # radius lost per unit of length; no vessel tapers as fast
 
 
 def pruned(graph: VesselGraph, voxels: Voxels) -> VesselGraph:
-    graph = graph.without_short_loops(LOOP_RADII * graph.radii + LOOP_VOXELS * voxels.spacing.mean())
+    graph = without_short_loops(graph, LOOP_RADII * graph.radii + LOOP_VOXELS * voxels.spacing.mean())
     while (is_spur := _spurs(graph, voxels)).any():
         graph = graph.keep(~is_spur)
     graph = graph.keep(~_blunt_ends(graph, voxels))
@@ -25,11 +28,9 @@ def pruned(graph: VesselGraph, voxels: Voxels) -> VesselGraph:
 
 def _spurs(graph: VesselGraph, voxels: Voxels) -> np.ndarray:
     """Marks at most the least twig of each junction: once that is gone, the next may prove to be the vessel itself."""
-    is_spur = np.zeros(len(graph), dtype=bool)
-    twigs = [arm for arm in graph.arms if graph.degrees[arm[0]] > 2 and graph.degrees[arm[-1]] == 1]
-    if not twigs:
-        return is_spur
-    bases, tips = np.array([(twig[0], twig[-1]) for twig in twigs]).T
+    arms = graph.arms
+    twigs = arms.only((graph.degrees[arms.firsts] > 2) & (graph.degrees[arms.lasts] == 1))
+    bases, tips = twigs.firsts, twigs.lasts
     reach = graph.positions[tips] - graph.positions[bases]
     voxel = np.linalg.norm(unit(reach) * voxels.spacing, axis=1)
     beyond_wall = np.linalg.norm(reach, axis=1) + graph.radii[tips] - graph.radii[bases]
@@ -37,48 +38,67 @@ def _spurs(graph: VesselGraph, voxels: Voxels) -> np.ndarray:
     least = least_of_each(bases, margins)
     is_short = beyond_wall < RIB_RADII * graph.radii[bases] + RIB_VOXELS * voxel
     doubtful = least[is_short[least] & (margins[least] >= 0)]
-    ribs = doubtful[_are_webbed(graph, [twigs[index] for index in doubtful], voxels)]
-    for index in (*least[margins[least] < 0], *ribs):
-        is_spur[twigs[index][1:]] = True
+    ribs = doubtful[_are_webbed(graph, twigs.only(doubtful), voxels)]
+    is_spur = np.zeros(len(graph), dtype=bool)
+    is_spur[twigs.only(np.r_[least[margins[least] < 0], ribs]).points] = True
+    is_spur[bases] = False
     return is_spur
 
 
-def _are_webbed(graph: VesselGraph, twigs: list[list[int]], voxels: Voxels) -> np.ndarray:
+def _are_webbed(graph: VesselGraph, twigs: Paths, voxels: Voxels) -> np.ndarray:
     """Whether the mask fills the angles between each twig and the vessels beside it. A true branch stands free."""
-    if not twigs:
+    if not len(twigs):
         return np.zeros(0, dtype=bool)
-    sights = [(number, twig[-1], point) for number, twig in enumerate(twigs) for point in _beside(graph, twig)]
-    numbers, tips, targets = np.array(sights).T
+    numbers, targets = _beside(graph, twigs)
+    tips = twigs.lasts[numbers]
     lines = graph.positions[targets] - graph.positions[tips]
     lengths = np.linalg.norm(lines / voxels.spacing, axis=1)
     counts = np.ceil(3 * lengths).astype(int)
     line, rank = ranges(np.zeros_like(counts), counts)
-    samples = graph.positions[tips[line]] + lines[line] * ((rank + 0.5) / counts[line])[:, None]
+    samples = (
+        graph.positions.take(tips[line], axis=0) + lines.take(line, axis=0) * ((rank + 0.5) / counts[line])[:, None]
+    )
     gaps = np.bincount(line, ~voxels.contain(samples)) * lengths / counts
     # A stubby trunk is webbed to its branches too, but it is wider than they are.
-    widths = np.array([graph.radii[twig[len(twig) // 2]] for twig in twigs])
+    widths = graph.radii[twigs.at(twigs.sizes // 2)]
     has_parent = np.bincount(numbers, TRUNK_WIDTH * graph.radii[targets] >= widths[numbers]) > 0
     return has_parent & (np.bincount(numbers, gaps > GAP_VOXELS) == 0)
 
 
-def _beside(graph: VesselGraph, twig: list[int]) -> list[int]:
-    """Where the other ways from the twig's junction have got to after as many steps as the twig has."""
-    seen, front, dead_ends = set(twig), twig[:1], []
-    for _ in twig[1:]:
-        dead_ends += [point for point in front if len(graph.neighbours[point]) == 1]
-        front = [onward for point in front for onward in graph.neighbours[point] if onward not in seen]
-        seen.update(front)
-    return front + dead_ends or twig[:1]
+def _beside(graph: VesselGraph, twigs: Paths) -> tuple[np.ndarray, np.ndarray]:
+    """Where the other ways from each twig's junction get to in as many steps as the twig has, as (twig, point)."""
+    arms, found = graph.arms, []
+    numbers, junctions, behind, steps = np.arange(len(twigs)), twigs.firsts, twigs.at(1), twigs.sizes - 1
+    seen = numbers * len(graph) + junctions
+    while len(numbers):
+        walker, arm = ranges(np.searchsorted(arms.firsts, junctions), graph.degrees[junctions])
+        is_onward = arms.at(1)[arm] != behind[walker]
+        walker, ways = walker[is_onward], arms.only(arm[is_onward])
+        numbers, taken = numbers[walker], np.minimum(steps[walker], ways.sizes - 1)
+        junctions, behind, steps = ways.at(taken), ways.at(taken - 1), steps[walker] - taken
+        has_arrived = (steps == 0) | (graph.degrees[junctions] == 1)
+        found.append(np.array([numbers, junctions])[:, has_arrived])
+        # Around a loop, a junction is passed only once.
+        visits, first = np.unique(np.r_[seen, numbers * len(graph) + junctions], return_index=True)
+        going = first[first >= len(seen)] - len(seen)
+        going, seen = going[~has_arrived[going]], visits
+        numbers, junctions, behind, steps = numbers[going], junctions[going], behind[going], steps[going]
+    numbers, points = np.hstack(found)
+    lost = np.setdiff1d(np.arange(len(twigs)), numbers)
+    return np.r_[numbers, lost], np.r_[points, twigs.firsts[lost]]
 
 
 def _blunt_ends(graph: VesselGraph, voxels: Voxels) -> np.ndarray:
     """Past the last ball that fills a blunt end, thinning runs on to some corner of it, and the radius drops fast."""
+    arms = graph.arms.only(graph.degrees[graph.arms.firsts] == 1)
+    sizes = np.where(graph.degrees[arms.lasts] == 1, (arms.sizes + 1) // 2, arms.sizes - 1)
+    arm, slots = ranges(arms.starts, sizes)
+    outer, tips = arms.points[slots], arms.firsts[arm]
+    distances = lengths_of(graph.positions.take(outer, axis=0) - graph.positions.take(tips, axis=0))
+    gains = graph.radii[outer] - graph.radii[tips] - BLUNT_SLOPE * distances
+    steep = np.flatnonzero(gains > voxels.size / 2)
+    balls = steep[least_of_each(arm[steep], -gains[steep])]
+    starts = arms.starts[arm[balls]]
     is_beyond = np.zeros(len(graph), dtype=bool)
-    for arm in graph.arms:
-        if graph.degrees[arm[0]] == 1:
-            outer = arm[: (len(arm) + 1) // 2 if graph.degrees[arm[-1]] == 1 else -1]
-            distances = np.linalg.norm(graph.positions[outer] - graph.positions[arm[0]], axis=1)
-            gains = graph.radii[outer] - graph.radii[arm[0]] - BLUNT_SLOPE * distances
-            if gains.max() > voxels.size / 2:
-                is_beyond[outer[: gains.argmax()]] = True
+    is_beyond[arms.points[ranges(starts, slots[balls] - starts)[1]]] = True
     return is_beyond

@@ -1,66 +1,49 @@
-"""Thins a mask to curves one voxel wide, from the wall inward, without changing its topology.
+"""Thins a mask to curves one voxel wide, from the wall inward, without changing its topology."""
 
-A voxel's 3 x 3 x 3 neighbourhood is held as 27 bits, in the order of OFFSETS.
-"""
+from itertools import accumulate
 
 import numpy as np
 
 from anatreg.geometry.graph import VesselGraph
-from anatreg.geometry.skeleton.voxels import CENTRE, OFFSETS, STRIDES, Voxels
+from anatreg.geometry.skeleton.bitmap import CENTRE, OFFSETS, Bitmap
+from anatreg.geometry.skeleton.topology import is_removable
+from anatreg.geometry.skeleton.voxels import Voxels
 
-_BITS = 1 << np.arange(len(OFFSETS), dtype=np.int32)
-_FACES, _EDGES, _CORNERS = (int(_BITS[np.abs(OFFSETS).sum(axis=1) == steps].sum()) for steps in (1, 2, 3))
-_PLANES = [[int(_BITS[OFFSETS[:, axis] == side].sum()) for side in (-1, 0, 1)] for axis in range(3)]
+# Voxels of one parity never touch, so they can go at the same time. Opposite parities follow each other.
+_TURN_OF_PARITY = np.array([0, 2, 4, 7, 6, 5, 3, 1], dtype=np.uint8)
 
 
 def thin(voxels: Voxels) -> VesselGraph:
     """The voxels that remain, joined to their neighbours, with their depths as radii."""
-    is_set = np.append(np.ones(len(voxels), dtype=bool), False)
-    is_stale = is_set.copy()  # its neighbourhood has changed since it was last looked at
-    around = np.ascontiguousarray(voxels.neighbours.T)
-    # Voxels of one parity never touch, so they can go at the same time.
-    parities = (voxels.indices & 1) @ [4, 2, 1]
-    levels = np.floor(voxels.depths * (2 / voxels.spacing.min()) + 1e-6).astype(np.int32)
-    order = np.argsort(levels, kind="stable")
-    waiting = order[:0]
-    for arrivals in np.split(order, np.flatnonzero(np.diff(levels[order])) + 1):
-        waiting = np.concatenate([waiting[is_set[waiting]], arrivals])
-        while len(stale := waiting[is_stale[waiting] & is_set[waiting]]):
-            stale_parities = parities[stale]
-            for parity in (0, 7, 1, 6, 2, 5, 4, 3):
-                batch = stale[stale_parities == parity]
-                if not len(batch):
-                    continue
-                is_stale[batch] = False
-                neighbours = around[batch]
-                codes = np.packbits(is_set[neighbours], axis=1, bitorder="little").view("<i4").ravel()
-                goes = _is_removable(codes & ~_BITS[CENTRE])
-                is_set[batch[goes]] = False
-                is_stale[neighbours[goes]] = True
+    bitmap, keys = Bitmap(voxels.keys, voxels.strides), voxels.keys
+    odd = voxels.indices & 1
+    turns = _TURN_OF_PARITY.take(4 * odd[0] + 2 * odd[1] + odd[2])
+    is_set = np.ones(len(voxels), dtype=bool)
+    last_codes = np.zeros(len(voxels), dtype=np.int32)
+    levels = (voxels.depths * np.float32(2 / voxels.spacing.min()) + 1e-4).astype(np.uint16)
+    waiting = np.zeros(0, dtype=np.intp)
+    for candidates in _grouped(np.arange(len(voxels)), levels):
+        waiting = np.concatenate([waiting, candidates])
+        while len(candidates):
+            for batch in _grouped(candidates, turns[candidates]):
+                last_codes[batch] = codes = bitmap.codes(keys[batch])
+                gone = batch[is_removable(codes)]
+                bitmap.clear(keys[gone])
+                is_set[gone] = False
+            # A voxel that had to stay with two neighbours or fewer is part of a curve for good.
+            waiting = waiting[is_set[waiting] & (np.bitwise_count(last_codes[waiting]) > 2)]
+            codes = bitmap.codes(keys[waiting])
+            has_changed = codes != last_codes[waiting]
+            candidates = waiting[has_changed] if is_removable(codes[has_changed]).any() else waiting[:0]
 
     kept = np.flatnonzero(is_set)
-    later = around[kept, CENTRE + 1 :]
-    rows, columns = np.nonzero(is_set[later])
-    edges = np.column_stack([rows, np.searchsorted(kept, later[rows, columns])])
-    return VesselGraph(voxels.positions[kept], voxels.depths[kept], edges)
+    later = np.arange(CENTRE + 1, len(OFFSETS))
+    points, ways = np.nonzero(bitmap.codes(keys[kept])[:, None] >> later & 1)
+    neighbours = np.searchsorted(keys[kept], keys[kept[points]] + (OFFSETS[later] @ voxels.strides)[ways])
+    return VesselGraph(voxels.positions(kept), voxels.depths[kept].astype(float), np.column_stack([points, neighbours]))
 
 
-def _is_removable(codes: np.ndarray) -> np.ndarray:
-    """Whether the voxel touches the others in one patch without a hole, and is not the end of a curve."""
-    touched = codes
-    for stride, (_, middle, _) in zip(STRIDES, _PLANES, strict=True):
-        spread = touched & middle
-        touched = touched | spread << stride | spread >> stride
-    faces, edges, corners = (np.bitwise_count(touched & kind) for kind in (_FACES, _EDGES, _CORNERS))
-    has_euler_number_one = corners + faces == edges + 1
-
-    reached = codes & -codes
-    is_end = reached == codes
-    while True:
-        grown = reached
-        for stride, (low, _, high) in zip(STRIDES, _PLANES, strict=True):
-            grown = grown | (grown & ~high) << stride | (grown & ~low) >> stride
-        grown &= codes
-        if np.array_equal(grown, reached):
-            return has_euler_number_one & (reached == codes) & ~is_end
-        reached = grown
+def _grouped(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """The members that have each label, lowest label first."""
+    members, counts = members[np.argsort(labels, kind="stable")], np.bincount(labels).tolist()
+    return [members[stop - count : stop] for count, stop in zip(counts, accumulate(counts), strict=True) if count]

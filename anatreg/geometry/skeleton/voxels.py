@@ -1,105 +1,86 @@
-"""The set voxels of a mask, with their neighbours and their depth below the wall."""
-
-import itertools
+"""The set voxels of a mask, with their depth below the wall."""
 
 import numpy as np
 
-from anatreg.geometry.graph import piece_numbers, ranges
-
-OFFSETS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
-CENTRE = 13
-STRIDES = (9, 3, 1)  # of each axis within OFFSETS
+from anatreg.geometry.arrays import piece_numbers, ranges
+from anatreg.geometry.skeleton.depths import depths_of
 
 
 class Voxels:
-    """Axes are in the array's order. The number N, one past the last voxel, stands for all background."""
+    """Axes are in the array's order. A key is a flat index into the box around the set voxels, with an empty border."""
 
     def __init__(self, mask: np.ndarray, spacing: np.ndarray) -> None:
-        shape = np.array(mask.shape) + 2  # so that no neighbour wraps around
-        strides = np.array([shape[1] * shape[2], shape[2], 1])
-        keys = strides @ (np.array(np.unravel_index(np.flatnonzero(mask.view(bool)), mask.shape)) + 1)
-        keys = _with_cavities_filled(keys, strides)
-        self.spacing, self._shape, self._keys = spacing, shape, keys
-        self.indices = np.column_stack(np.unravel_index(keys, shape)) - 1
-        self.positions = self.indices * spacing
-        self.neighbours = _neighbours(keys, strides)  # (27, N), in the order of OFFSETS
-        self.depths = self._depths()
+        indices = _unravelled(np.flatnonzero(mask.view(bool)), mask.shape)
+        self._corner = indices.min(axis=1) - 1
+        self._shape = indices.max(axis=1) + 2 - self._corner
+        self._shape[2] += -self._shape[2] % 8  # whole bytes, for the bitmap
+        self.strides = np.array([self._shape[1] * self._shape[2], self._shape[2], 1])
+        self.spacing, self.size = spacing, float(np.prod(spacing) ** (1 / 3))  # the side of a cube of the same volume
+        self.keys = _with_cavities_filled(self._keys_of(indices), self.strides)
+        if len(self.keys) > indices.shape[1]:
+            indices = _unravelled(self.keys, self._shape) + self._corner[:, None]
+        self.indices = indices.astype(np.min_scalar_type(max(mask.shape)))  # (3, N); small types sort in linear time
+        self.depths = depths_of(self.indices, mask.shape, spacing)
 
     def __len__(self) -> int:
-        return len(self.indices)
+        return len(self.keys)
 
-    @property
-    def size(self) -> float:
-        """The side of a cube of the voxel's volume."""
-        return float(np.prod(self.spacing) ** (1 / 3))
+    def positions(self, chosen: np.ndarray) -> np.ndarray:
+        """(M, 3), of the voxels with these numbers."""
+        return np.ascontiguousarray((self.indices.take(chosen, axis=1) * self.spacing[:, None]).T)
 
     def contain(self, positions: np.ndarray) -> np.ndarray:
-        """Whether each of the positions (M, 3) lies in a set voxel."""
+        """Whether each of the positions (M, 3), all within the box, lies in a set voxel."""
         keys = self._keys_at(positions)
-        return self._keys.take(np.searchsorted(self._keys, keys), mode="clip") == keys
+        return self.keys.take(np.searchsorted(self.keys, keys), mode="clip") == keys
 
     def connected_to(self, positions: np.ndarray) -> np.ndarray:
-        """Marks the voxels of every connected piece that holds one of the `positions`, which are of set voxels."""
-        starts_run = self.neighbours[CENTRE - 1] == len(self)
-        runs = np.cumsum(starts_run) - 1
-        # Where two runs touch, the first voxel of one of them touches the other.
-        around = self.neighbours[:, starts_run]
-        is_set = around < len(self)
-        pieces = piece_numbers(np.column_stack([np.nonzero(is_set)[1], runs[around[is_set]]]), runs[-1] + 1)[runs]
-        return np.isin(pieces, pieces[np.searchsorted(self._keys, self._keys_at(positions))], kind="table")
+        """The voxels of every connected piece that holds one of the `positions`, which are of set voxels."""
+        starts, stops = _runs(self.keys)
+        plane, row, _ = self.strides
+        links = []
+        for shift in (row, plane - row, plane, plane + row):
+            links.append(_overlaps(starts + shift - 1, stops + shift + 1, starts, stops))
+        pieces = piece_numbers(np.hstack(links).T, len(starts))
+        held = pieces[np.searchsorted(stops, self._keys_at(positions), side="right")]
+        return np.flatnonzero(np.isin(pieces, held, kind="table").repeat(stops - starts))
 
     def _keys_at(self, positions: np.ndarray) -> np.ndarray:
-        indices = np.rint(positions / self.spacing).astype(int) + 1
-        return np.ravel_multi_index(tuple(indices.T), tuple(self._shape), mode="clip")
+        return self._keys_of(np.rint(positions.T / self.spacing[:, None]).astype(int))
 
-    def _depths(self) -> np.ndarray:
-        """The exact distance to the nearest background voxel's box, one axis at a time.
-
-        The edge of the scan is no wall: a vessel goes on beyond it.
-        """
-        size, everyone = self._shape - 2, np.arange(len(self))
-        deepest = np.median(size * self.spacing) / 2
-        squared = np.append(np.full(len(self), deepest**2), 0)
-        for axis, (stride, spacing) in enumerate(zip(STRIDES, self.spacing, strict=True)):
-            before = squared.copy()
-            for row, edge in ((CENTRE - stride, 0), (CENTRE + stride, size[axis] - 1)):
-                step = np.where(self.indices[:, axis] == edge, everyone, self.neighbours[row])
-                active = reached = everyone
-                distance = spacing / 2
-                while len(active):
-                    reached = step[reached]
-                    squared[active] = best = np.minimum(squared[active], before[reached] + distance**2)
-                    distance += spacing
-                    may_improve = best > distance**2
-                    active, reached = active[may_improve], reached[may_improve]
-        return np.sqrt(squared[:-1])
+    def _keys_of(self, indices: np.ndarray) -> np.ndarray:
+        return indices[0] * self.strides[0] + indices[1] * self.strides[1] + indices[2] - self._corner @ self.strides
 
 
-def _neighbours(keys: np.ndarray, strides: np.ndarray) -> np.ndarray:
-    neighbours = np.empty((len(OFFSETS), len(keys)), dtype=np.int32)
-    ended = np.append(keys, -1)
-    for row, offset in enumerate(OFFSETS):
-        wanted = keys + offset @ strides
-        if offset[2] == -1:  # the two that follow in the same row of the image need no search
-            found = np.searchsorted(keys, wanted)
-        is_set = ended[found] == wanted
-        neighbours[row] = np.where(is_set, found, len(keys))
-        found += is_set
-    return neighbours
+def _unravelled(keys: np.ndarray, shape: tuple[int, ...] | np.ndarray) -> np.ndarray:
+    """`np.unravel_index`, several times as fast."""
+    rows = keys // shape[2]
+    planes = rows // shape[1]
+    return np.array([planes, rows - planes * shape[1], keys - rows * shape[2]])
+
+
+def _runs(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and stops of the ranges that the sorted keys fill."""
+    breaks = np.flatnonzero(np.diff(keys) > 1)
+    return np.r_[keys[0], keys[breaks + 1]], np.r_[keys[breaks], keys[-1]] + 1
+
+
+def _overlaps(lows: np.ndarray, highs: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """(2, M): each range from a low to a high, with each of the runs that it overlaps."""
+    first = np.searchsorted(stops, lows, side="right")
+    return np.array(ranges(first, np.searchsorted(starts, highs) - first))
 
 
 def _with_cavities_filled(keys: np.ndarray, strides: np.ndarray) -> np.ndarray:
     """Thinning would keep a shell around each cavity. One is a group of background runs that never leaves a row."""
-    breaks = np.flatnonzero(np.diff(keys) > 1)
-    starts = np.r_[0, keys[breaks] + 1, keys[-1] + 1]
-    stops = np.r_[keys[0], keys[breaks + 1], keys[-1] + 2 * strides[0]]
+    set_starts, set_stops = _runs(keys)
+    starts, stops = np.r_[0, set_stops], np.r_[set_starts, keys[-1] + 2 * strides[0]]
     is_gap = starts // strides[1] == stops // strides[1]
     gaps = np.flatnonzero(is_gap)
     links = []
     for shift in (*strides[:2], *-strides[:2]):
-        first = np.searchsorted(stops, starts[gaps] + shift, side="right")
-        which, touched = ranges(first, np.searchsorted(starts, stops[gaps] + shift) - first)
+        which, touched = _overlaps(starts[gaps] + shift, stops[gaps] + shift, starts, stops)
         links.append([gaps[which], touched])
     groups = piece_numbers(np.concatenate(links, axis=1).T, len(starts))
-    is_cavity = ~np.isin(groups, groups[~is_gap])
+    is_cavity = ~np.isin(groups, groups[~is_gap], kind="table")
     return np.sort(np.r_[keys, ranges(starts[is_cavity], (stops - starts)[is_cavity])[1]], kind="stable")
