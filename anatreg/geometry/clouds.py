@@ -17,9 +17,9 @@ def distinct_points(points: np.ndarray) -> np.ndarray:
     return np.delete(points, tied[1:][(rows[1:] == rows[:-1]).all(axis=1)], axis=0)
 
 
-def quick_tree(points: np.ndarray) -> cKDTree:
+def quick_tree(points: np.ndarray, leaf_size: int = 16) -> cKDTree:
     """Built in half the time of the default tree, and searched about as fast."""
-    return cKDTree(points, balanced_tree=False, compact_nodes=False)
+    return cKDTree(points, leaf_size, balanced_tree=False, compact_nodes=False)
 
 
 def main_axes(groups: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ class Voxels:
         self._shape[2] += -self._shape[2] % 8  # whole bytes, for the bitmap
         self.strides = np.array([self._shape[1] * self._shape[2], self._shape[2], 1])
         self.spacing, self.size = spacing, float(np.prod(spacing) ** (1 / 3))  # the side of a cube of the same volume
-        self.keys = _with_cavities_filled(self._keys_of(indices), self.strides)
+        self.keys = _with_cavities_filled(self.keys_of(indices), self.strides)
         if len(self.keys) > indices.shape[1]:
             indices = _unravelled(self.keys, self._shape) + self._corner[:, None]
         self.indices = indices.astype(np.min_scalar_type(max(mask.shape)))  # (3, N); small types sort in linear time
@@ -45,11 +45,12 @@ class Voxels:
         held = pieces[np.searchsorted(stops, self._keys_at(positions), side="right")]
         return np.flatnonzero(np.isin(pieces, held, kind="table").repeat(stops - starts))
 
-    def _keys_at(self, positions: np.ndarray) -> np.ndarray:
-        return self._keys_of(np.rint(positions.T / self.spacing[:, None]).astype(int))
-
-    def _keys_of(self, indices: np.ndarray) -> np.ndarray:
+    def keys_of(self, indices: np.ndarray) -> np.ndarray:
+        """Of the `indices` (3, M)."""
         return indices[0] * self.strides[0] + indices[1] * self.strides[1] + indices[2] - self._corner @ self.strides
+
+    def _keys_at(self, positions: np.ndarray) -> np.ndarray:
+        return self.keys_of(np.rint(positions.T / self.spacing[:, None]).astype(int))
 
 
 def _unravelled(keys: np.ndarray, shape: tuple[int, ...] | np.ndarray) -> np.ndarray:
