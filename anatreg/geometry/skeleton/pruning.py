@@ -16,6 +16,7 @@ LOOP_RADII, LOOP_VOXELS = 8.0, 8.0  # and for the way around a loop
 GAP_VOXELS = 1.5  # a line of sight that runs outside the mask for longer is broken
 TRUNK_WIDTH = 1.05  # relative to its widest branch
 BLUNT_SLOPE = 0.4  # radius lost per unit of length; no vessel tapers as fast
+SIGHTS_AT_ONCE = 1_000  # a solid block has millions of them
 
 
 def pruned(graph: VesselGraph, voxels: Voxels) -> VesselGraph:
@@ -50,19 +51,23 @@ def _are_webbed(graph: VesselGraph, twigs: Paths, voxels: Voxels) -> np.ndarray:
     if not len(twigs):
         return np.zeros(0, dtype=bool)
     numbers, targets = _beside(graph, twigs)
-    tips = twigs.lasts[numbers]
-    lines = graph.positions[targets] - graph.positions[tips]
-    lengths = np.linalg.norm(lines / voxels.spacing, axis=1)
-    counts = np.ceil(3 * lengths).astype(int)
-    line, rank = ranges(np.zeros_like(counts), counts)
-    samples = (
-        graph.positions.take(tips[line], axis=0) + lines.take(line, axis=0) * ((rank + 0.5) / counts[line])[:, None]
-    )
-    gaps = np.bincount(line, ~voxels.contain(samples)) * lengths / counts
+    tips, ends = graph.positions[twigs.lasts[numbers]], graph.positions[targets]
+    batches = np.array_split(np.arange(len(tips)), 1 + len(tips) // SIGHTS_AT_ONCE)
+    gaps = np.concatenate([_voxels_outside(tips[batch], ends[batch], voxels) for batch in batches])
     # A stubby trunk is webbed to its branches too, but it is wider than they are.
     widths = graph.radii[twigs.at(twigs.sizes // 2)]
     has_parent = np.bincount(numbers, TRUNK_WIDTH * graph.radii[targets] >= widths[numbers]) > 0
     return has_parent & (np.bincount(numbers, gaps > GAP_VOXELS) == 0)
+
+
+def _voxels_outside(starts: np.ndarray, ends: np.ndarray, voxels: Voxels) -> np.ndarray:
+    """How far each straight line runs outside the mask."""
+    lines = ends - starts
+    lengths = lengths_of(lines / voxels.spacing)
+    counts = np.ceil(3 * lengths).astype(int)
+    line, rank = ranges(np.zeros_like(counts), counts)
+    samples = starts.take(line, axis=0) + lines.take(line, axis=0) * ((rank + 0.5) / counts[line])[:, None]
+    return np.bincount(line, ~voxels.contain(samples), len(lines)) * lengths / counts.clip(1)
 
 
 def _beside(graph: VesselGraph, twigs: Paths) -> tuple[np.ndarray, np.ndarray]:
