@@ -19,6 +19,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return directions
 
 
+def sums_of_each(groups: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """(G, C): the sum of the rows of `values` (N, C) in each group. There are at least `count` groups."""
+    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
+
+
 def least_of_each(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The index of the least value in each group."""
     order = np.argsort(values, kind="stable")

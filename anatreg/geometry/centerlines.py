@@ -12,14 +12,13 @@ from anatreg.geometry.skeleton.centring import centred
 from anatreg.geometry.skeleton.pruning import pruned
 from anatreg.geometry.skeleton.thinning import thin
 from anatreg.geometry.skeleton.voxels import Voxels
-from anatreg.geometry.structure import Structure
+from anatreg.geometry.structure import FEWEST_POINTS, Structure
 from anatreg.geometry.triangles import area_vectors, arrays_of, vertices_of
 from anatreg.geometry.vessel_clouds import oriented_cloud
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.progress import Progress, silent
 
 STAGE = "Finding centerlines"
-FEWEST_POINTS = 4
 LUMEN_VOXELS, GRID_VOXELS = 400_000, 200_000_000
 MOST_SET_VOXELS = 2_000_000
 FLAT_VOLUME = 1e-8  # of the cube around the surface

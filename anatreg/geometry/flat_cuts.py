@@ -42,9 +42,7 @@ def without_own_cuts(points: OrientedPoints, faces: list[FlatFace], other_faces:
     for face in faces:
         if face.is_cut and not any(face.resembles(other) for other in other_faces):
             kept &= ~face.members
-    if kept.mean() < SMALLEST_REMAINDER:
-        return points
-    return OrientedPoints(points.positions[kept], points.directions[kept], points.weights[kept], points.orientation)
+    return points if kept.mean() < SMALLEST_REMAINDER else points.only(kept)
 
 
 def flat_faces(points: OrientedPoints, slice_thickness: float) -> list[FlatFace]:

@@ -2,13 +2,13 @@
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.spatial import KDTree
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 from vtkmodules.vtkFiltersGeneral import vtkDiscreteFlyingEdges3D
 
-from anatreg.geometry.triangles import Surface, arrays_of, pieces_of, without_unused
+from anatreg.geometry.clouds import quick_tree, threads_for
+from anatreg.geometry.triangles import Surface, arrays_of, pieces_of, vertices_of, without_unused
 
 SPECK_AREA = 0.01  # of the largest piece; smaller islands and holes are segmentation noise
 WIDEST_TERRACE = 8.0  # in slice thicknesses; a wider step is a flat face, not a sampled slope
@@ -52,7 +52,8 @@ def _voxel_boundary(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _without_specks(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pieces = pieces_of(faces)
     sizes = np.bincount(pieces)
-    return without_unused(vertices, faces[(sizes >= SPECK_AREA * sizes.max())[pieces]])
+    is_large = sizes >= SPECK_AREA * sizes.max()
+    return (vertices, faces) if is_large.all() else without_unused(vertices, faces.compress(is_large[pieces], axis=0))
 
 
 def _without_terraces(indices: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -63,15 +64,14 @@ def _without_terraces(indices: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     """
     axis = 2 - int(np.argmax(spacing[::-1]))
     reach = WIDEST_TERRACE * spacing[axis]
-    between = indices[:, axis] % 1 != 0
+    between = indices[:, axis] != np.floor(indices[:, axis])
     # Slices are set so far apart that a search never leaves its own.
     stretch = np.where(np.arange(3) == axis, 4 * reach, spacing)
-    outlines = KDTree(indices[~between] * stretch, balanced_tree=False, compact_nodes=False)
-    half_step = np.eye(3)[axis] / 2
-    below, above = (
-        outlines.query((indices[between] + step) * stretch, distance_upper_bound=2 * reach)[0].clip(max=2 * reach)
-        for step in (-half_step, half_step)
-    )
+    outlines = quick_tree(indices.compress(~between, axis=0) * stretch)
+    on_steps, half_slice = indices.compress(between, axis=0), np.eye(3)[axis] / 2
+    queries = np.vstack([on_steps - half_slice, on_steps + half_slice]) * stretch
+    distances = outlines.query(queries, distance_upper_bound=2 * reach, workers=threads_for(queries))[0]
+    below, above = distances.clip(max=2 * reach).reshape(2, -1)
     width = below + above
     ramped = indices.copy()
     ramped[between, axis] += (below / width - 0.5) * np.exp(-((width / reach) ** 4))
@@ -83,4 +83,4 @@ def _smoothed(indices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     smooth = vtkWindowedSincPolyDataFilter(pass_band=PASS_BAND, normalize_coordinates=True, boundary_smoothing=False)
     smooth.SetInputData(Surface.from_arrays(indices, faces))
     smooth.Update()
-    return indices + (arrays_of(smooth.GetOutput())[0] - indices).clip(-0.5, 0.5)
+    return indices + (vertices_of(smooth.GetOutput()) - indices).clip(-0.5, 0.5)

@@ -4,6 +4,8 @@ import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkOrientPolyData, vtkStaticCleanPolyData, vtkTriangleFilter
 
+from anatreg.geometry.arrays import lengths_of, sums_of_each
+from anatreg.geometry.clouds import distinct_points
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of, pieces_of, vertices_of
 
 # A piece's gap is the length of its mean normal: 0 if it is closed, 0.5 for a hemisphere and 1 for a plane.
@@ -19,7 +21,7 @@ def mesh_surface(mesh: vtkPolyData) -> Surface:
         vertices, faces = arrays_of(_consistent_triangles(mesh))
         if area_vectors(vertices, faces).any():
             return _turned_outward(vertices, faces)
-    return Surface.from_arrays(np.unique(vertices_of(mesh), axis=0), np.empty((0, 3), int))
+    return Surface.from_arrays(distinct_points(vertices_of(mesh)), np.empty((0, 3), int))
 
 
 def _consistent_triangles(mesh: vtkPolyData) -> vtkPolyData:
@@ -37,18 +39,14 @@ def _turned_outward(vertices: np.ndarray, faces: np.ndarray) -> Surface:
     and is trusted for an open one only if the piece is a tube or a deep bowl.
     """
     pieces, vectors = pieces_of(faces), area_vectors(vertices, faces)
-    areas = np.linalg.norm(vectors, axis=1)
-
-    def totals(values: np.ndarray) -> np.ndarray:
-        return np.stack([np.bincount(pieces, column) for column in values.T], axis=1)
-
+    areas = lengths_of(vectors)
     tiny = np.finfo(float).tiny
     piece_areas = np.bincount(pieces, areas) + tiny
     offsets = sum(vertices.take(corner, axis=0) for corner in faces.T) / 3
-    offsets -= (totals(offsets * areas[:, None]) / piece_areas[:, None])[pieces]
+    offsets -= (sums_of_each(pieces, offsets * areas[:, None]) / piece_areas[:, None])[pieces]
     flux = np.bincount(pieces, np.einsum("ij,ij->i", vectors, offsets))
-    bulge = flux / (np.bincount(pieces, areas * np.linalg.norm(offsets, axis=1)) + tiny)
-    gaps = np.linalg.norm(totals(vectors), axis=1) / piece_areas
+    bulge = flux / (np.bincount(pieces, areas * lengths_of(offsets)) + tiny)
+    gaps = lengths_of(sums_of_each(pieces, vectors)) / piece_areas
     shares = piece_areas / piece_areas.sum()
 
     solids = np.flatnonzero((gaps < CLOSED_GAP) & (shares > SMALLEST_CAVITY))

@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from anatreg.geometry.arrays import piece_numbers, ranges
+from anatreg.geometry.arrays import piece_numbers, ranges, sums_of_each
 
 RAYS_AT_ONCE = 1_000_000
 _NUDGE = np.array([1e-6, 2**0.5 * 1e-6, 3**0.5 * 1e-6])  # in voxels; keeps rays off vertices and edges
@@ -44,9 +44,9 @@ def capped(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
     if not len(starts):
         return vertices, faces
     holes = np.unique(piece_numbers(np.column_stack([starts, ends]), len(vertices))[starts], return_inverse=True)[1]
-    middles = np.column_stack([np.bincount(holes, column) for column in vertices[starts].T])
+    middles = sums_of_each(holes, vertices[starts]) / np.bincount(holes)[:, None]
     fans = np.column_stack([ends, starts, len(vertices) + holes])
-    return np.vstack([vertices, middles / np.bincount(holes)[:, None]]), np.vstack([faces, fans])
+    return np.vstack([vertices, middles]), np.vstack([faces, fans])
 
 
 def rasterise_surface(vertices: np.ndarray, faces: np.ndarray, grid: sitk.Image) -> sitk.Image:

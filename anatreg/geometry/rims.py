@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from anatreg.geometry.arrays import lengths_of, unit
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of
 from anatreg.points import OrientedPoints
 
@@ -10,9 +11,9 @@ SHORTEST_RIM = 0.1  # of the square root of the area; pinholes are not anatomy
 
 def rim_of(surface: Surface, samples: OrientedPoints) -> OrientedPoints | None:
     """Points on the free edges, facing off the surface, so that a rim slides along its partner but not across it."""
-    vertices, faces = arrays_of(surface)
-    if not len(faces) or surface.slice_thickness:
+    if surface.slice_thickness or not surface.GetNumberOfPolys():  # a mask's boundary is closed
         return None
+    vertices, faces = arrays_of(surface)
     starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     keys = np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
     ordered = np.sort(keys)
@@ -21,12 +22,11 @@ def rim_of(surface: Surface, samples: OrientedPoints) -> OrientedPoints | None:
     )
     spans = vertices[ends[free]] - vertices[starts[free]]
     outward = np.cross(spans, area_vectors(vertices, faces[free // 3]))
-    lengths = np.linalg.norm(spans, axis=1) * outward.any(axis=1)
+    lengths = lengths_of(spans) * outward.any(axis=1)
     if lengths.sum() < SHORTEST_RIM * np.sqrt(samples.weights.sum()):
         return None
     step, reached = np.sqrt(samples.weights.mean()) / 2, np.cumsum(lengths)
     stops = np.arange(step / 2, reached[-1], step)
     edge = np.searchsorted(reached, stops)
     positions = vertices[ends[free[edge]]] - spans[edge] * ((reached[edge] - stops) / lengths[edge])[:, None]
-    directions = outward[edge] / np.linalg.norm(outward[edge], axis=1, keepdims=True)
-    return OrientedPoints(positions, directions, np.full(len(edge), step**2), samples.orientation)
+    return OrientedPoints(positions, unit(outward[edge]), np.full(len(edge), step**2), samples.orientation)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import SimpleITK as sitk
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
+FEWEST_POINTS = 4  # that span a volume
+
 
 @dataclass(frozen=True)
 class Structure:

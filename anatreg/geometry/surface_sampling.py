@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from anatreg.geometry.arrays import lengths_of, unit
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of
 from anatreg.points import Orientation, OrientedPoints
 
@@ -21,11 +22,11 @@ def sample_surface(surface: Surface, count: int) -> OrientedPoints:
     patches = _patches(positions, splits)
     chosen = _middles(positions, patches)
     # Weighting by the cosine keeps the far wall of a thin part, or the far side of a crease, from cancelling out.
-    around = normals[patches]
+    around = normals.take(patches, axis=0)
     directions = np.einsum("pk,pki->pi", np.einsum("pki,pi->pk", around, normals[chosen]), around)
     return OrientedPoints(
         positions[chosen],
-        directions / np.linalg.norm(directions, axis=1, keepdims=True),
+        unit(directions),
         np.full(len(chosen), area / len(chosen)),
         Orientation.NORMAL if surface.outward else Orientation.UNSIGNED_NORMAL,
     )
@@ -34,14 +35,16 @@ def sample_surface(surface: Surface, count: int) -> OrientedPoints:
 def _scatter(vertices: np.ndarray, faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Points at equal steps of accumulated area, their faces' normals, and the whole area."""
     vectors = area_vectors(vertices, faces)
-    areas = np.linalg.norm(vectors, axis=1)
+    areas = lengths_of(vectors)
     steps = np.arange(count) + 0.5
     accumulated = np.cumsum(areas)
     owners = np.searchsorted(accumulated, steps * accumulated[-1] / count)
-    along = steps[:, None] * LOW_DISCREPANCY_STEP % 1
-    along = np.where(along.sum(axis=1, keepdims=True) > 1, 1 - along, along)
-    positions = np.einsum("nc,nci->ni", np.c_[along, 1 - along.sum(axis=1)], vertices[faces[owners]])
-    return positions, vectors[owners] / areas[owners, None], float(accumulated[-1])
+    along = np.outer(LOW_DISCREPANCY_STEP, steps)
+    along -= np.floor(along)
+    along = np.where(along.sum(axis=0) > 1, 1 - along, along)
+    corners = vertices.take(faces.take(owners, axis=0), axis=0)
+    positions = np.einsum("nc,nci->ni", np.column_stack([*along, 1 - along.sum(axis=0)]), corners)
+    return positions, unit(vectors.take(owners, axis=0)), float(accumulated[-1])
 
 
 def _splits(count: int) -> list[int]:
@@ -65,7 +68,7 @@ def _patches(positions: np.ndarray, splits: list[int]) -> np.ndarray:
 
 def _middles(positions: np.ndarray, patches: np.ndarray) -> np.ndarray:
     """(P,): the index of the point nearest to each patch's centre."""
-    members = positions[patches]
+    members = positions.take(patches, axis=0)
     offsets = members - members.mean(axis=1, keepdims=True)
     return patches[np.arange(len(patches)), np.einsum("pki,pki->pk", offsets, offsets).argmin(axis=1)]
 

@@ -11,7 +11,6 @@ from anatreg.geometry.structure import Structure
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.triangles import Surface
 from anatreg.points import Orientation, OrientedPoints
-from anatreg.progress import Progress, silent
 
 
 def surface_of(structure: Structure | Surface) -> Surface:
@@ -23,19 +22,16 @@ def surface_of(structure: Structure | Surface) -> Surface:
 
 
 def sample_surfaces(
-    moving: Structure | Surface, fixed: Structure | Surface, count: int, progress: Progress = silent
+    moving: Structure | Surface, fixed: Structure | Surface, count: int
 ) -> tuple[OrientedPoints, OrientedPoints]:
     """About `count` even samples of each surface, less any flat cut that the other lacks.
 
     The normals of both point outward, or those of both are unsigned.
     """
     samples, faces = [], []
-    for done, structure in ((0.0, moving), (0.5, fixed)):
-        progress("Sampling the surfaces", done)
-        surface = surface_of(structure)
+    for surface in map(surface_of, (moving, fixed)):
         samples.append(sample_surface(surface, count))
         faces.append(flat_faces(samples[-1], surface.slice_thickness))
     if samples[0].orientation != samples[1].orientation:
         samples = [replace(side, orientation=Orientation.UNSIGNED_NORMAL) for side in samples]
-    progress("Sampling the surfaces", 1.0)
     return without_own_cuts(samples[0], faces[0], faces[1]), without_own_cuts(samples[1], faces[1], faces[0])

@@ -1,11 +1,11 @@
 """Triangle surfaces, as VTK data and as arrays."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+
+from anatreg.geometry.arrays import piece_numbers
 
 FACES_AT_ONCE = 20_000  # keeps temporaries in the cache
 
@@ -48,16 +48,14 @@ def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def pieces_of(faces: np.ndarray) -> np.ndarray:
     """(F,): the number, from 0, of the connected piece that each face belongs to."""
-    size = faces.max() + 1
-    links = (faces[:, [0, 0]].ravel(), faces[:, 1:].ravel())
-    labels = connected_components(coo_array((np.ones(2 * len(faces), bool), links), (size, size)), directed=False)[1]
-    return _renumbered(labels[faces[:, 0]])[1]
+    links = np.array([faces[:, 0].repeat(2), faces[:, 1:].ravel()], dtype=np.int32).T
+    return _renumbered(piece_numbers(links, faces.max() + 1)[faces[:, 0]])[1]
 
 
 def without_unused(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The same mesh, less the vertices that no face uses."""
     used, faces = _renumbered(faces)
-    return vertices[used], faces
+    return vertices.take(used, axis=0), faces
 
 
 def _renumbered(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,16 +1,13 @@
 """Tangents and weights for bare points on vessels."""
 
-import os
-
 import numpy as np
 
-from anatreg.geometry.clouds import distinct_points, main_axes, quick_tree
+from anatreg.geometry.clouds import distinct_points, main_axes, quick_tree, threads_for
 from anatreg.points import Orientation, OrientedPoints
 
 NEIGHBOURS = 6
 POINTS_AT_ONCE = 100_000
 POINTS_IN_CACHE = 4_000
-POINTS_PER_THREAD = 4_000  # fewer do not repay starting one
 
 
 def oriented_cloud(positions: np.ndarray) -> OrientedPoints:
@@ -21,8 +18,7 @@ def oriented_cloud(positions: np.ndarray) -> OrientedPoints:
     tangents, spacings = np.empty_like(positions), np.empty(len(positions))
     for start in range(0, len(positions), POINTS_AT_ONCE):
         part = slice(start, start + POINTS_AT_ONCE)
-        threads = min(os.cpu_count() or 1, 1 + len(positions[part]) // POINTS_PER_THREAD)
-        distances, nearest = tree.query(positions[part], range(1, count + 1), workers=threads)
+        distances, nearest = tree.query(positions[part], range(1, count + 1), workers=threads_for(positions[part]))
         batches = np.array_split(nearest, 1 + len(nearest) // POINTS_IN_CACHE)
         tangents[part] = np.vstack([main_axes(coordinates.take(batch.T, axis=1)) for batch in batches])
         # On an evenly sampled curve the neighbours lie 1, 1, 2, 2, ... spacings away.

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from anatreg.geometry.arrays import sums_of_each
 from anatreg.geometry.clouds import quick_tree
 from anatreg.geometry.graph import VesselGraph
 from anatreg.geometry.skeleton.owners import guessed_owners, owners_of
@@ -57,7 +58,7 @@ def _cross_sections(
     is_near = powers < ((OWNED_RADII * graph.radii + voxels.spacing.max()) ** 2 - graph.radii**2)[owners]
     bins = np.where(is_near, owners, len(graph))
     counts = np.bincount(bins, minlength=len(graph) + 1)[:-1]
-    sums = np.column_stack([np.bincount(bins, row, len(graph) + 1)[:-1] for row in samples])
+    sums = sums_of_each(bins, samples.T, len(graph) + 1)[:-1]
     offsets = (sums - counts[:, None] * graph.positions) / counts.clip(1)[:, None]
     tangents = graph.tangents()
     sideways = offsets - tangents * np.einsum("ni,ni->n", offsets, tangents)[:, None]

@@ -6,6 +6,7 @@ search for every voxel is slow. Instead each starts from a guess, and walks alon
 
 import numpy as np
 
+from anatreg.geometry.arrays import sums_of_each
 from anatreg.geometry.clouds import quick_tree
 from anatreg.geometry.graph import VesselGraph
 from anatreg.geometry.skeleton.voxels import Voxels
@@ -18,11 +19,11 @@ def guessed_owners(graph: VesselGraph, voxels: Voxels, chosen: np.ndarray) -> np
     """One search for each block of 2 x 2 x 2. Its voxels all touch, so it never holds two separate vessels."""
     indices = voxels.indices.take(chosen, axis=1)
     blocks = np.unique(voxels.keys_of(indices >> 1), return_inverse=True)[1]
-    middles = np.array([np.bincount(blocks, row) for row in indices]) / np.bincount(blocks) * voxels.spacing[:, None]
+    middles = sums_of_each(blocks, indices.T) / np.bincount(blocks)[:, None] * voxels.spacing
     # With a fourth coordinate, the least power is a plain nearest neighbour.
     squares = graph.radii**2
     tree = quick_tree(np.column_stack([graph.positions, np.sqrt(squares.max() - squares)]), LEAF_SIZE)
-    return tree.query(np.column_stack([*middles, np.zeros(middles.shape[1])]))[1][blocks]
+    return tree.query(np.column_stack([middles, np.zeros(len(middles))]))[1][blocks]
 
 
 def owners_of(samples: np.ndarray, graph: VesselGraph, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
