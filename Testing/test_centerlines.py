@@ -1,10 +1,12 @@
 """Centerlines of masks and surfaces, against the tubes that they were made from."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 from vtkmodules.vtkFiltersCore import vtkTubeFilter
@@ -13,9 +15,16 @@ from vtkmodules.vtkFiltersSources import vtkLineSource, vtkPlaneSource
 from anatreg.errors import CancelledError, InputError
 from anatreg.files.inputs import load_structure
 from anatreg.geometry import centerlines
+from anatreg.geometry.arrays import piece_numbers
 from anatreg.geometry.centerlines import extract_centerlines
-from anatreg.geometry.graph import VesselGraph, piece_numbers
+from anatreg.geometry.graph import VesselGraph
+from anatreg.geometry.loops import without_short_loops
 from anatreg.geometry.mask_surface import mask_surface
+from anatreg.geometry.skeleton import depths
+from anatreg.geometry.skeleton.bitmap import CENTRE, OFFSETS, Bitmap
+from anatreg.geometry.skeleton.owners import guessed_owners, owners_of
+from anatreg.geometry.skeleton.topology import is_removable
+from anatreg.geometry.skeleton.voxels import Voxels
 from anatreg.phantoms.tubes import rasterise_tree
 from anatreg.phantoms.vessels import vessel_tree
 
@@ -204,3 +213,76 @@ def test_the_edge_of_a_flat_trunk_does_not_attract_a_thin_neighbour():
     voxels = np.broadcast_to(((x / 18) ** 2 + (y / 6) ** 2 <= 1) | ((abs(x - 26) < 2) & (abs(y) < 2)), (60, 17, 61))
     lines = lines_of(voxels)
     assert np.abs(lines.positions[lines.positions[:, 0] > 50, 0] - 56).max() < 0.1
+
+
+def blobs():
+    return ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(9, 14, 19)), 2) > -0.03
+
+
+def test_a_depth_is_the_distance_to_the_nearest_empty_voxel_within_the_scan(monkeypatch):
+    monkeypatch.setattr(depths, "VOXELS_AT_ONCE", 300)
+    mask, spacing = blobs(), np.array([1.5, 0.7, 0.6])
+    inside = np.argwhere(mask)
+    gaps = (np.abs(inside[:, None] - np.argwhere(~mask)) - 0.5).clip(0) * spacing
+    expected = np.linalg.norm(gaps, axis=2).min(axis=1).clip(max=np.median(mask.shape * spacing) / 2)
+    np.testing.assert_allclose(depths.depths_of(inside.T, mask.shape, spacing), expected, rtol=1e-6)
+
+
+def test_the_bitmap_gives_the_neighbours_that_are_still_set():
+    voxels = Voxels(blobs(), np.ones(3))
+    bitmap = Bitmap(voxels.keys, voxels.strides)
+    bitmap.clear(voxels.keys[::3])
+    expected = np.isin(voxels.keys[:, None] + OFFSETS @ voxels.strides, np.delete(voxels.keys, np.s_[::3]))
+    expected[:, CENTRE] = False
+    np.testing.assert_array_equal(bitmap.codes(voxels.keys), expected @ (1 << np.arange(27)))
+
+
+def test_a_voxel_is_removable_if_it_touches_one_object_and_one_background_and_is_no_end():
+    generator, steps = np.random.default_rng(0), np.abs(OFFSETS).sum(axis=1)
+    around = (generator.random((3000, 27)) < generator.random((3000, 1))) & (steps > 0)
+
+    def is_simple(is_set):
+        objects = ndimage.label(is_set.reshape(3, 3, 3), np.ones((3, 3, 3)))[1]
+        backgrounds = ndimage.label((~is_set & np.isin(steps, (1, 2))).reshape(3, 3, 3))[0].ravel()
+        return objects == 1 and len(set(backgrounds[steps == 1]) - {0}) == 1
+
+    expected = [is_simple(is_set) and is_set.sum() > 1 for is_set in around]
+    np.testing.assert_array_equal(is_removable((around @ (1 << np.arange(27))).astype(np.int32)), expected)
+
+
+def test_walking_finds_the_owner_that_a_full_search_would_for_nearly_every_voxel():
+    mask = rasterise_tree(TREE, 0.8)
+    graph = replace(TREE, positions=(TREE.positions - mask.GetOrigin())[:, ::-1]).resampled(0.8)
+    voxels = Voxels(sitk.GetArrayViewFromImage(mask), np.full(3, 0.8))
+    everyone = np.arange(len(voxels))
+    samples, guesses = voxels.positions(everyone), guessed_owners(graph, voxels, everyone)
+    best = (((samples[:, None] - graph.positions) ** 2).sum(axis=2) - graph.radii**2).argmin(axis=1)
+    assert (guesses == best).mean() < 0.7
+    assert (owners_of(samples.T, graph, guesses)[0] == best).mean() > 0.97
+
+
+def graph_of(edges):
+    edges = np.array(edges)
+    return VesselGraph(np.random.default_rng(0).random((edges.max() + 1, 3)), np.ones(edges.max() + 1), edges)
+
+
+def test_each_branch_is_listed_once_be_it_a_twig_a_noose_or_a_bare_ring():
+    branches = graph_of([(0, 1), (1, 2), (2, 3), (3, 4), (4, 2), (5, 6), (6, 7), (7, 5), (9, 10)]).branches
+    paths = np.split(branches.points, branches.starts[1:])
+    assert [path.tolist() for path in paths] == [[0, 1, 2], [2, 3, 4, 2], [5, 6, 7, 5], [9, 10]]
+
+
+@pytest.mark.parametrize("corners", [3, 4, 9])
+def test_only_a_loop_below_the_limit_is_opened(corners):
+    ring = graph_of([(corner, (corner + 1) % corners) for corner in range(corners)])
+    around = np.full(corners, ring.edge_lengths.sum())
+    assert len(without_short_loops(ring, 0.99 * around).edges) == corners
+    assert len(without_short_loops(ring, 1.01 * around).edges) == corners - 1
+
+
+def test_a_solid_block_needs_little_memory():
+    tracemalloc.start()
+    lines_of(np.ones((50, 50, 50)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6
