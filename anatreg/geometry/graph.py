@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from anatreg.geometry.arrays import least_of_each, lengths_of, piece_numbers, ranges, unit
+from anatreg.geometry.arrays import least_of_each, lengths_of, ranges, unit
 from anatreg.geometry.paths import Paths, paths_between
 
 _SET_BY_EDGES = {"degrees", "adjacency", "pieces", "arms", "branches", "corners"}
@@ -41,13 +42,13 @@ class VesselGraph:
 
     @cached_property
     def adjacency(self) -> sparse.csr_matrix:
-        one_way = sparse.csr_matrix((np.ones(len(self.edges)), self.edges.T), shape=(len(self), len(self)))
-        return one_way + one_way.T
+        both_ways = np.hstack([self.edges.T[::-1], self.edges.T])
+        return sparse.csr_matrix((np.ones(both_ways.shape[1]), both_ways), shape=(len(self), len(self)))
 
     @cached_property
     def pieces(self) -> np.ndarray:
         """The number of each point's connected piece."""
-        return piece_numbers(self.edges, len(self))
+        return connected_components(self.adjacency, connection="strong")[1]  # the quickest kind, and here the same
 
     @cached_property
     def arms(self) -> Paths:

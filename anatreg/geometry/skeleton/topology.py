@@ -19,7 +19,7 @@ class _Spread:
 
     @staticmethod
     def _table(sets: np.ndarray) -> np.ndarray:
-        table = np.zeros(1, dtype=np.int32)
+        table = np.zeros(1, dtype=np.intp)
         for bits in sets:
             table = np.r_[table, table | bits]
         return table
@@ -33,11 +33,12 @@ _EDGES = int(_BITS[np.abs(OFFSETS).sum(axis=1) == 2].sum())
 
 def is_removable(codes: np.ndarray) -> np.ndarray:
     """Whether the voxel touches the others in one patch without a hole, and is not the end of a curve."""
+    codes = codes.astype(np.intp)  # once, instead of in every look-up
     touched = _touched_by(codes)
     has_euler_number_one = np.bitwise_count(touched) == 2 * np.bitwise_count(touched & _EDGES) + 1
     reached = codes & -codes
     is_possible = has_euler_number_one & (reached != codes)
-    codes = codes * is_possible
-    while ((grown := _with_adjacent(reached) & codes) != reached).any():
+    codes *= is_possible
+    while np.count_nonzero((grown := _with_adjacent(reached) & codes) != reached):
         reached = grown
     return is_possible & (reached == codes)
