@@ -16,6 +16,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
 from anatreg.errors import InputError
 from anatreg.files.arrays import check_finite
+from anatreg.files.cut_short import check_not_cut_short
 from anatreg.files.limits import FEWEST_POINTS, check_point_count
 from anatreg.files.model_checks import check_model_file
 from anatreg.files.quiet import quiet_libraries
@@ -43,6 +44,8 @@ def read_model(path: Path, extension: str) -> tuple[vtkPolyData, str]:
         model = reader.GetOutput()  # tries to read again if that failed
     if model is None or re.search("ERROR: |Error reading", messages.GetOutput()):
         raise InputError(f"{path} is damaged or is not a {extension} file.")
+    if extension == ".obj":
+        check_not_cut_short(path, model)
     if model.IsA("vtkUnstructuredGrid"):
         boundary = vtkGeometryFilter()
         boundary.SetInputData(model)
