@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from anatreg.errors import InputError
-from anatreg.files.inputs import load_structure
+from anatreg.files.inputs import load_segments, load_structure
 
 BLOCK = np.zeros((20, 24, 28), np.uint8)
 BLOCK[4:12, 6:15, 8:20] = 1
@@ -112,6 +112,16 @@ def test_segments_are_picked_by_name_from_any_layer(layered):
 def test_an_unclear_choice_is_refused_with_the_options(layered, segment, message):
     with pytest.raises(InputError, match=message):
         load_structure(layered, role="moving", segment=segment)
+
+
+def test_segments_to_pair_keep_their_own_voxels_when_one_is_named_as_anothers_id():
+    image = image_of(BLOCK + 2 * OTHER)
+    for number, (identifier, name) in enumerate([("left", "right"), ("right", "left")]):
+        for key, value in {"ID": identifier, "Name": name, "Layer": 0, "LabelValue": number + 1}.items():
+            image.SetMetaData(f"Segment{number}_{key}", str(value))
+    parts = dict(load_segments(image, role="moving"))
+    assert_loads_as(parts["right"], BLOCK)
+    assert_loads_as(parts["left"], OTHER)
 
 
 def test_an_atlas_of_many_labels_is_not_taken_for_a_scan():

@@ -58,7 +58,7 @@ def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -
         raise InputError(f"The {role} input is not a 3D label map, so it has no segments to pair by name.")
     segments = segments_in(name, image)
     return [
-        (one.name or f"{one.label:.10g}", Structure(name, mask_of(name, image, one.identifier or int(one.label))))
+        (one.name or f"{one.label:.10g}", Structure(name, mask_of(name, image, one)))
         for one in (segments if segment is None else choose_segments(name, segments, segment))
     ]
 

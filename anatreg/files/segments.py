@@ -10,7 +10,6 @@ import SimpleITK as sitk
 
 from anatreg.errors import InputError
 
-SegmentChoice = str | int | Sequence[str | int] | None
 MOST_LISTED = 30
 
 
@@ -23,6 +22,9 @@ class Segment:
 
     def __str__(self) -> str:
         return f"{self.label:.10g} '{self.name}'" if self.name else f"{self.label:.10g}"
+
+
+SegmentChoice = str | int | Segment | Sequence[str | int | Segment] | None
 
 
 def declared_segments(image: sitk.Image) -> list[Segment]:
@@ -44,7 +46,7 @@ def declared_segments(image: sitk.Image) -> list[Segment]:
 def choose_segments(name: str, segments: list[Segment], choice: SegmentChoice) -> list[Segment]:
     wanted = [] if choice is None else np.atleast_1d(np.array(choice, dtype=object)).tolist()
     if wanted:
-        return [_find(name, segments, one) for one in wanted]
+        return [one if isinstance(one, Segment) else _find(name, segments, one) for one in wanted]
     if len(segments) > 1:
         raise InputError(f"{name} holds several segments, so choose by name or label from {_listed(segments)}.")
     return segments

@@ -1,7 +1,6 @@
 """What the user picked for one side, and the parts that a node offers."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
@@ -19,8 +18,6 @@ INPUT_CLASSES = (
 )
 VOXELS_AT_ONCE = 1 << 20
 
-Choice = SegmentChoice | list[Segment]
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -28,7 +25,7 @@ class Selection:
     segments: tuple[Segment, ...] = ()  # empty for a node that has none
 
     @classmethod
-    def of(cls, node: Node, role: str, choice: Choice = None, *, all_by_default: bool = False) -> "Selection":
+    def of(cls, node: Node, role: str, choice: SegmentChoice = None, *, all_by_default: bool = False) -> "Selection":
         """`choice` is a segment's name, ID or label, or several of those."""
         if not hasattr(node, "IsA") or not any(map(node.IsA, INPUT_CLASSES)):
             given = node.GetName() if hasattr(node, "GetName") else repr(node)
@@ -41,7 +38,7 @@ class Selection:
         if isinstance(choice, list) and (ticked := {one.identifier for one in choice if isinstance(one, Segment)}):
             return cls(node, tuple(one for one in segments if one.identifier in ticked))  # even where names repeat
         if segments and not (all_by_default and choice is None):
-            segments = list(dict.fromkeys(choose_segments(node.GetName(), segments, cast(SegmentChoice, choice))))
+            segments = list(dict.fromkeys(choose_segments(node.GetName(), segments, choice)))
         return cls(node, tuple(segments))
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 
 from anatreg.errors import InputError
 from anatreg.files.landmarks import pair_landmarks
+from anatreg.files.segments import SegmentChoice
 from anatreg.options import Options
 from anatreg.scene import carrying
 from anatreg.scene.centerlines import CENTERLINES_OF, CenterlinePreview
@@ -16,7 +17,7 @@ from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, nodes_of
 from anatreg.scene.overlay import Overlay
 from anatreg.scene.results import INVERSE, SIDES, SceneResult, discard_if_failed, inverse_node, transform_node
-from anatreg.scene.selection import Choice, Selection
+from anatreg.scene.selection import Selection
 from anatreg.scene.store import Store
 from anatreg.scene.structures import landmarks_of, paired_parts, structure_of
 from anatreg.scene.views import Views
@@ -53,9 +54,9 @@ class Workspace:
         moving: Node,
         fixed: Node,
         *,
-        segment: Choice = None,
-        moving_segment: Choice = None,
-        fixed_segment: Choice = None,
+        segment: SegmentChoice = None,
+        moving_segment: SegmentChoice = None,
+        fixed_segment: SegmentChoice = None,
         pair_by_name: bool = False,
         moving_landmarks: Node | np.ndarray | None = None,
         fixed_landmarks: Node | np.ndarray | None = None,
