@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pytest
 from scene_data import AWKWARD_NAME, TREE, farthest, node_ids, save_and_reopen, through
+from test_scene_inputs import GREY, ball_mask
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from anatreg import InputError, colours
 from anatreg.scene import arrays
-from anatreg.scene.examples import add_points
+from anatreg.scene.centerlines import keep_centerlines
+from anatreg.scene.examples import add_points, add_segmentation
 from anatreg.scene.layouts import AFTER, BEFORE, SIDE_BY_SIDE, SINGLE, add_layouts
 from anatreg.scene.nodes import displays_of
 from anatreg.scene.workspace import Workspace
@@ -104,6 +106,27 @@ def test_a_reopened_scene_has_its_result_and_working_controls(study, tmp_path):
         assert farthest(arrays.points_of(after_mesh(reopened)), expected) < 0.01
     from_map = reopened.point_errors(*reopened.carried())
     assert np.allclose([one.bound for one in from_map], [one.bound for one in errors], rtol=0.2, atol=0.1)
+
+
+def test_an_ampersand_in_the_users_names_does_not_cost_the_saved_scene(study, outcome, tmp_path):
+    study.moving.AddDefaultStorageNode("as loaded.vtk")  # or the user's own node would spoil the scene
+    study.moving.SetName("R&D")
+    study.fixed = add_segmentation(study.scene, "CT", dict.fromkeys(("vein & artery", "duct"), ball_mask()), GREY)
+    job = study.workspace.prepare(study.moving, study.fixed, fixed_segment="vein & artery")
+    transform = study.workspace.publish(job, outcome).transformNode
+    assert transform.GetName() == "R+D to CT (vein + artery)"
+    transform.AddDefaultStorageNode("as saved.h5")
+    transform.SetName("this & that")
+    for to in ("fixed", "moving"):
+        study.workspace.carry([study.moving], to=to)
+    keep_centerlines(study.moving, study.moving.GetPolyData())
+
+    reopened = Workspace(save_and_reopen(study.scene, tmp_path), "vessels")
+    assert reopened.report == study.workspace.report
+    mapped = through(reopened.transform.GetTransformToParent(), TREE.positions)
+    assert farthest(mapped, study.result.to_fixed(TREE.positions)) < 0.1
+    for name in ("R+D on fixed", "R+D on moving", "R+D centerlines"):
+        assert reopened.scene.GetFirstNodeByName(name).GetMesh().GetNumberOfPoints() == len(TREE)
 
 
 def test_a_deleted_overlay_or_transform_gives_a_clear_error(study):

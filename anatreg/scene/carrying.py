@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from anatreg.errors import InputError
-from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, displays_of, nodes_of, remove
+from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, displays_of, nodes_of, remove, savable
 from anatreg.scene.structures import placed_points, world_points
 from anatreg.scene.views import release
 
@@ -50,7 +50,7 @@ def carried_copy(node: Node, transform: Node, suffix: str, *, live: bool) -> Nod
             remove(earlier)
     copy = scene.AddNewNodeByClass(node.GetClassName())
     copy.CopyContent(node)
-    copy.SetName(scene.GenerateUniqueName(f"{node.GetName()} {suffix}"))
+    copy.SetName(scene.GenerateUniqueName(savable(f"{node.GetName()} {suffix}")))
     copy.CreateDefaultDisplayNodes()
     for display, original in zip(displays_of(copy)[:1], displays_of(node), strict=False):
         display.CopyContent(original)

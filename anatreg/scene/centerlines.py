@@ -12,7 +12,7 @@ from anatreg.progress import Progress, silent
 from anatreg.scene.arrays import points_of
 from anatreg.scene.filters import filtered
 from anatreg.scene.layouts import AFTER, BEFORE
-from anatreg.scene.nodes import Node, Scene, modifying, nodes_of, remove
+from anatreg.scene.nodes import Node, Scene, modifying, nodes_of, remove, savable
 from anatreg.scene.store import Store
 from anatreg.scene.views import Views, show_only_in
 from anatreg.space import flip_points
@@ -34,7 +34,8 @@ def keep_centerlines(source: Node, mesh: vtkPolyData) -> Node:
     """An ordinary model of that input's centerlines. A second call fills the same one."""
     scene = source.GetScene()
     earlier = (one for one in nodes_of(scene, "vtkMRMLModelNode") if one.GetNodeReference(CENTERLINES_OF) is source)
-    model = next(earlier, None) or scene.AddNewNodeByClass("vtkMRMLModelNode", f"{source.GetName()} centerlines")
+    name = savable(f"{source.GetName()} centerlines")
+    model = next(earlier, None) or scene.AddNewNodeByClass("vtkMRMLModelNode", name)
     model.SetNodeReferenceID(CENTERLINES_OF, source.GetID())
     return _fill(model, mesh)
 

@@ -17,6 +17,11 @@ def nodes_of(scene: Scene, class_name: str) -> list[Node]:
     return [scene.GetNthNodeByClass(index, class_name) for index in range(scene.GetNumberOfNodesByClass(class_name))]
 
 
+def savable(name: str) -> str:
+    """Slicer names a node's file after the node, and cannot reopen a scene that has "&" in a file name."""
+    return name.replace("&", "+")
+
+
 def displays_of(node: Node) -> list[Node]:
     count = node.GetNumberOfDisplayNodes() if node.IsA("vtkMRMLDisplayableNode") else 0
     return [display for index in range(count) if (display := node.GetNthDisplayNode(index))]

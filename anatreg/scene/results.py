@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from anatreg.scene.nodes import Node, ancestors_of, nodes_of, remove
+from anatreg.scene.nodes import Node, ancestors_of, nodes_of, remove, savable
 from anatreg.scene.selection import Selection
 from anatreg.scene.transforms import set_inverse, set_warp
 from anatreg.space import flip_points
@@ -52,7 +52,7 @@ def transform_node(result: "Result", selections: tuple[Selection, Selection], *,
         if node.GetAttribute(JOB) == job and node not in in_use
         if [node.GetNodeReference(role) for role in SIDES] == [moving.node, fixed.node]
     )
-    name = f"{moving.name} to {fixed.name}" + " (failed)" * failed
+    name = savable(f"{moving.name} to {fixed.name}") + " (failed)" * failed
     node = next(reusable, None) or scene.AddNewNodeByClass("vtkMRMLTransformNode", scene.GenerateUniqueName(name))
     node.SetAttribute(JOB, job)
     for role, side in zip(SIDES, selections, strict=True):
@@ -68,7 +68,7 @@ def inverse_node(transform: Node) -> Node:
     inverse = transform.GetNodeReference(INVERSE) or transform.GetScene().AddNewNodeByClass("vtkMRMLTransformNode")
     set_inverse(inverse, transform)
     inverse.RemoveAttribute(JOB)
-    inverse.SetName(f"{transform.GetName()} (inverse)")
+    inverse.SetName(savable(f"{transform.GetName()} (inverse)"))
     transform.SetNodeReferenceID(INVERSE, inverse.GetID())
     return inverse
 
