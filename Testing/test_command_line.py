@@ -63,6 +63,7 @@ def test_a_failed_alignment_exits_with_3_and_is_kept_for_inspection(tmp_path):
         (f"{TREES} --output fixed.vtp --overwrite", "is a file"),
         (f"{TREES} --output earlier", "already holds a result"),
         (f"{TREES} --output {'n' * 300}", "cannot be written to"),
+        (f"train --generated 1 --output {'t' * 300}", "cannot be written to"),
     ],
     ids=lambda text: text[-40:],
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from anatreg.errors import InputError
 from anatreg.files.inputs import load_structure
+from anatreg.files.whole import check_folder
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.surfaces import surface_of
 from anatreg.options import CHOICES
@@ -87,9 +88,7 @@ def _check_options(arguments: argparse.Namespace) -> None:
             raise InputError(f"--{option.replace('_', '-')} must be at least {least}, not {value}.")
     if not all(0 < level <= HIGHEST_LEVEL for level in arguments.levels or []):
         raise InputError(f"--levels must be above 0 and at most {HIGHEST_LEVEL}.")
-    nearest = next(folder for folder in (arguments.output, *arguments.output.absolute().parents) if folder.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{arguments.output} cannot be a folder, as {nearest} is a file.")
+    check_folder(arguments.output)
 
 
 def _read_shape(path: Path, segments: list[str] | None) -> tuple[str, OrientedPoints]:
