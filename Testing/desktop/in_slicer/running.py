@@ -13,6 +13,7 @@ from anatreg.gui.self_test import wait_until
 from anatreg.phantoms.tubes import rasterise_tree
 from anatreg.phantoms.vessels import vessel_tree
 from anatreg.scene.examples import add_points, add_segmentation
+from anatreg.space import flip_points
 
 
 def start_and_reach_the_fit(widget):
@@ -125,6 +126,10 @@ def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept()
     assert ui.keepButton.visible and ui.showButton.visible
     ui.keepButton.click()
     assert slicer.util.arrayFromModelPointData(slicer.util.getNode("all centerlines"), "Radius").min() > 0.3
+
+    artery = widget.logic.extractCenterlines(ui.fixedSelector.currentNode(), segment="artery")
+    offsets = flip_points(slicer.util.arrayFromModelPoints(artery))[:, None] - trees["artery"].positions
+    assert np.median(np.linalg.norm(offsets, axis=2).min(axis=1)) < 1
 
     ui.swapButton.click()
     assert [len(side.ticked) for side in (widget.panel.form.moving, widget.panel.form.fixed)] == [3, 2]
