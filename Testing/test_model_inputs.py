@@ -123,11 +123,10 @@ def test_an_unknown_space_is_refused():
         loaded(vertices_of(ball()), space="RAI")
 
 
-def test_matrices_change_space_as_their_points_do():
+def test_a_placement_changes_space_as_its_points_do():
     random = np.random.default_rng(0)
     matrix, point = np.r_[random.normal(size=(3, 4)), [[0, 0, 0, 1]]], random.normal(size=3)
     expected = space.flip_points((matrix @ [*point, 1])[:3])
-    np.testing.assert_allclose((space.flip_transform(matrix) @ [*space.flip_points(point), 1])[:3], expected)
     np.testing.assert_allclose((space.flip_placement(matrix) @ [*point, 1])[:3], expected)
 
 

@@ -16,11 +16,6 @@ def flip_points(points: ArrayLike) -> np.ndarray:
     return np.asarray(points) * _SIGNS[:3]
 
 
-def flip_transform(matrix: ArrayLike) -> np.ndarray:
-    """A 4 x 4 map of RAS onto RAS as one of LPS onto LPS, or back."""
-    return flip_placement(matrix) * _SIGNS
-
-
 def flip_placement(matrix: ArrayLike) -> np.ndarray:
     """A 4 x 4 map of voxel indices into RAS as one into LPS, or back."""
     return _SIGNS[:, None] * np.asarray(matrix)

@@ -16,7 +16,7 @@ from anatreg.transform.warp import affine_from
 
 TREE = vessel_tree(0, tips=24)
 TURN_AND_SHIFT = affine_from(Rotation.from_rotvec([0.2, -0.3, 0.5]).as_matrix(), np.array([30.0, -20, 10]))
-AWKWARD_NAME = '<b>Foie</b> "é" 100% ;'  # no ampersand: Slicer 5.12 cannot reopen a scene with one in a file name
+AWKWARD_NAME = '<b>Foie</b> "é" 100% ;'  # no ampersand, or the user's own node would spoil a saved scene
 
 
 def bend(points):

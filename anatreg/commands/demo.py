@@ -10,16 +10,16 @@ from anatreg.files.whole import check_file, whole_files
 from anatreg.progress import Progress
 
 MASKS = "demo-moving.nrrd", "demo-fixed.nrrd"
+OWN_FOLDER = Path("anatreg-demo")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--output", type=Path, default=Path("anatreg-demo"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--output", type=Path, default=OWN_FOLDER, metavar="DIR", help="default: %(default)s")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in a DIR of your own")
-    parser.set_defaults(own_folder=parser.get_default("output"))
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    overwrite, status = arguments.overwrite or arguments.output == arguments.own_folder, 0
+    overwrite, status = arguments.overwrite or arguments.output == OWN_FOLDER, 0
     for kind in ("vessels", "shape"):
         check_output(arguments.output / kind, overwrite)
         for name in MASKS:

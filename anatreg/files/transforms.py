@@ -9,9 +9,9 @@ from anatreg.errors import InputError
 from anatreg.files.quiet import quiet_libraries
 from anatreg.files.reading import check_readable
 from anatreg.files.whole import read_back
+from anatreg.transform.lattice import ZERO_LAYERS
 from anatreg.transform.warp import Spline, Warp, affine_from
 
-ZERO_LAYERS = 3  # of coefficients, on every side of a `Spline`
 ROUNDING = 1e-4  # in node spacings
 HDF5_OVERHEAD = 1 << 16  # bytes; about eight times what it needs
 

@@ -17,9 +17,7 @@ def is_closed(surface: Surface) -> bool:
     return bool(np.linalg.norm(vectors.sum(axis=0)) < CLOSED_GAP * np.linalg.norm(vectors, axis=1).sum())
 
 
-def dice(
-    moving: Sequence[Surface], fixed: Sequence[Surface], to_moving: Callable[[np.ndarray], np.ndarray] = np.asarray
-) -> float:
+def dice(moving: Sequence[Surface], fixed: Sequence[Surface], to_moving: Callable[[np.ndarray], np.ndarray]) -> float:
     """In moving space, pooled over the parts."""
     shared = total = 0.0
     for moving_part, fixed_part in zip(moving, fixed, strict=True):

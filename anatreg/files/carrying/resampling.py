@@ -29,7 +29,7 @@ class Grid:
     direction: np.ndarray  # (3, 3)
 
     @classmethod
-    def of(cls, image: sitk.Image | sitk.ImageFileReader) -> "Grid":
+    def of(cls, image: sitk.Image) -> "Grid":
         direction = np.reshape(image.GetDirection(), (3, 3))
         return cls(np.array(image.GetSize()), np.array(image.GetOrigin()), np.array(image.GetSpacing()), direction)
 
