@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from anatreg.devices import CPU
+from anatreg.mixture.cloud import Cloud, every_nth
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.overlap import unseen_shares
@@ -21,7 +23,7 @@ from anatreg.transform.warp import Warp, apply_affine
 CLEARLY_MORE = 0.1  # of a side, out of the other's view
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def align(
     moving: OrientedPoints,
     fixed: OrientedPoints,
@@ -42,15 +44,22 @@ def align(
 
     # Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
     # do no harm. So where the moving side is only a part of the fixed one, it gives the centres.
-    fixed_unseen, moving_unseen = unseen_shares(placed := moved(fixed, pose), moving, Spread.of(placed).radius)
+    fixed_unseen, moving_unseen = _unseen_shares(fixed, moving, pose)
     backward = fixed_unseen > moving_unseen + CLEARLY_MORE
     if backward:
         swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
         engine = Engine(moving, fixed, np.linalg.inv(pose), settings, device, *swapped)
     else:
         engine = Engine(fixed, moving, pose, settings, device, guides, guess)
-    engine.run(engine.plan(), part_of(progress, 0.1, 0.95))
+    engine.run(part_of(progress, 0.1, 0.95))
     return inverted(engine.warp(), part_of(progress, 0.95, 1.0)) if backward else engine.warp()
+
+
+def _unseen_shares(fixed: OrientedPoints, moving: OrientedPoints, pose: np.ndarray) -> tuple[float, float]:
+    fixed, moving = (side.only(every_nth(len(side), 4000)) for side in (fixed, moving))
+    spread = Spread.of(fixed)
+    to_fixed = spread.to_world(spread.radius)
+    return unseen_shares(Cloud.of(fixed, CPU, np.linalg.inv(to_fixed)), Cloud.of(moving, CPU, np.linalg.inv(pose @ to_fixed)))
 
 
 def _guesser(moving: OrientedPoints, fixed: OrientedPoints, options: Options, device: torch.device) -> Guesser:

@@ -5,6 +5,7 @@ import torch
 
 from anatreg.errors import InputError
 
+CPU = torch.device("cpu")
 FIRST_TORCH_FOR_MPS = "2.9"  # earlier ones lack `embedding_bag` there
 
 
@@ -23,6 +24,11 @@ def choose_device(name: str) -> torch.device:
 def on_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
     """As float32, the widest type that every device has."""
     return torch.as_tensor(np.ascontiguousarray(values, dtype=np.float32), device=device)
+
+
+def on_host(tensor: torch.Tensor) -> bool:
+    """Searching and summing by group are the two jobs that a CPU and a GPU must do in different ways."""
+    return tensor.is_cpu
 
 
 def is_out_of_gpu_memory(error: RuntimeError) -> bool:

@@ -30,8 +30,8 @@ class OrientedPoints:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def only(self, kept: np.ndarray) -> "OrientedPoints":
-        """The points where `kept` is true, without connectivity."""
+    def only(self, kept: np.ndarray | slice) -> "OrientedPoints":
+        """The points that `kept` picks, without connectivity."""
         radii, parts = (None if values is None else values[kept] for values in (self.radii, self.parts))
         arrays = self.positions[kept], self.directions[kept], self.weights[kept]
         return OrientedPoints(*arrays, self.orientation, radii, parts=parts)
@@ -52,6 +52,10 @@ def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:
         np.vstack(edges) if edges else None,
         np.repeat(list(parts), np.diff(starts)),
     )
+
+
+def parts_of(points: OrientedPoints) -> np.ndarray:
+    return np.zeros(len(points), int) if points.parts is None else points.parts
 
 
 def main_points(points: OrientedPoints) -> OrientedPoints:

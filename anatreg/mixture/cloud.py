@@ -1,14 +1,13 @@
 """Points as the engine holds them: float32 on its device, coordinates first so that sums run along memory."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.mixture.pooling import parts_of
 from anatreg.points import Orientation, OrientedPoints
 
 # A cube crossed by twice the vessel says more than one crossed by a single vessel, but not twice as much.
@@ -20,35 +19,56 @@ def columns(vectors: np.ndarray, device: torch.device) -> Tensor:
     return on_device(vectors.T, device)
 
 
+def dots(first: Tensor, second: Tensor) -> Tensor:
+    """Along the first axis."""
+    return (first * second).sum(0)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    return vectors * dots(vectors, vectors).clamp_min_(1e-30).rsqrt_()
+
+
+def every_nth(count: int, most: int) -> slice:
+    """An even choice of at most `most` items."""
+    return slice(None, None, -(-count // most))
+
+
 @dataclass(frozen=True)
 class Cloud:
     positions: Tensor  # (3, N)
     directions: Tensor  # (3, N)
-    weights: Tensor  # (N,), about 1: how many observations a point counts as
+    amounts: Tensor  # (N,), the length or area that a point stands for, in any unit
     orientation: Orientation
-    part_sizes: list[int]
+    parts: Tensor | None = None  # (N,); None if there is only one
 
     @classmethod
-    def of(cls, points: OrientedPoints, device: torch.device) -> "Cloud":
-        """`points` are sorted by part."""
-        _, parts, sizes = np.unique(parts_of(points), return_inverse=True, return_counts=True)
-        weights = (points.weights / (np.bincount(parts, points.weights) / sizes)[parts]) ** WEIGHT_POWER
-        tensors = (columns(values, device) for values in (points.positions, points.directions, weights))
-        positions, directions, counts = tensors
-        return cls(positions, directions, counts, points.orientation, sizes.tolist())
+    def of(cls, points: OrientedPoints, device: torch.device, frame: np.ndarray | None = None) -> "Cloud":
+        """The points after `frame` (4, 4), a rigid motion and a change of unit."""
+        frame = np.eye(4) if frame is None else frame
+        linear, values = frame[:3, :3], np.empty((7, len(points)), np.float32)
+        values[:3] = linear @ points.positions.T + frame[:3, 3:]
+        values[3:6] = linear / np.linalg.norm(linear[0]) @ points.directions.T
+        values[6] = points.weights / points.weights.mean()
+        tensor = on_device(values, device)
+        parts = None if points.parts is None or not np.ptp(points.parts) else torch.tensor(points.parts, device=device)
+        return cls(tensor[:3], tensor[3:6], tensor[6], points.orientation, parts)
 
+    def __len__(self) -> int:
+        return self.positions.shape[1]
 
-@dataclass(frozen=True)
-class Clusters:
-    """A hundred or so neighbourhoods, the same at every level."""
+    @cached_property
+    def part_sizes(self) -> list[int]:
+        """This and `weights` need the points sorted by part, as pooling leaves them."""
+        return [len(self)] if self.parts is None else self.parts.unique_consecutive(return_counts=True)[1].tolist()
 
-    positions: Tensor  # (3, C)
-    members: Tensor  # (M,), the cluster of each point
+    @cached_property
+    def weights(self) -> Tensor:
+        """(N,), about 1: how many observations a point counts as."""
+        return torch.cat([part / part.mean() for part in self.amounts.split(self.part_sizes)]).pow_(WEIGHT_POWER)
 
-    @classmethod
-    def of(cls, middles: np.ndarray, points: np.ndarray, device: torch.device) -> "Clusters":
-        return cls(columns(middles, device), torch.as_tensor(cKDTree(middles).query(points)[1], device=device))
-
-    def sums(self, values: Tensor) -> Tensor:
-        """(..., M) to (..., C)."""
-        return values.new_zeros(*values.shape[:-1], self.positions.shape[1]).index_add_(-1, self.members, values)
+    @cached_property
+    def moments(self) -> Tensor:
+        """(13, N): 1, the position x and m m^T for the direction m, each times the point's amount."""
+        weighted = self.directions * self.amounts
+        products = (weighted[:, None] * self.directions).flatten(0, 1)
+        return torch.cat([self.amounts[None], self.positions * self.amounts, products])

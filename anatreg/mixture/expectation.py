@@ -1,99 +1,84 @@
 """The E-step, over each centre's nearest data only. Tensors are (K, M): K neighbours of M centres."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud
+from anatreg.mixture.cloud import Cloud, dots
 from anatreg.mixture.distributions import directional, student_t
+from anatreg.mixture.groups import Groups
 from anatreg.mixture.settings import Settings
 from anatreg.points import Orientation
 
 SAME_CURVE_COSINE = 0.7
 
 
+class Neighbours:
+    """The data nearest to each centre."""
+
+    def __init__(self, data: Cloud, nearest: Tensor) -> None:
+        self.data, self.by_datum = data, Groups(nearest.flatten(), len(data))
+        values = torch.cat([data.positions, data.directions, data.weights.log()[None]])
+        gathered = self.by_datum.spread(values).view(7, *nearest.shape)
+        self.positions, self.directions, self.log_weights = gathered[:3], gathered[3:6], gathered[6]
+
+
 class Pairs:
-    """Each centre with its nearest data, and all that stays fixed until the next search."""
+    """Each centre with its neighbours, and all that stays fixed for a few iterations."""
 
     def __init__(
-        self, centres: Cloud, data: Cloud, nearest: Tensor, nu: Tensor, kappa: Tensor, curvature: Tensor
+        self, centres: Cloud, supply: Tensor, neighbours: Neighbours, nu: Tensor, kappa: Tensor, curvature: Tensor
     ) -> None:
         """`centres` are already moved and turned. `curvature`, 0 to 1, is how far to trust directions to show bends."""
-        self.centres, self.data, self.nu, self.nearest = centres, data, nu, nearest.flatten()
-        axes = centres.directions[:, None]
-        self.data_positions, directions = (
-            values.index_select(1, self.nearest).view(3, *nearest.shape) for values in (data.positions, data.directions)
-        )
-        cosines = _dot(directions, axes)
-        density = directional(data.orientation is Orientation.NORMAL, nu.device)
+        self.data, self.by_datum, self.supply, self.nu = neighbours.data, neighbours.by_datum, supply, nu
+        self.axes, axes = centres.directions, centres.directions[:, None]
+        cosines = dots(neighbours.directions, axes)
+        density = directional(self.data.orientation is Orientation.NORMAL, nu.device)
         self.agreement = density.agreement(cosines)
-        self.log_weights = torch.addcmul(
-            data.weights.log().index_select(0, self.nearest).view_as(nearest)
-            + (centres.weights.log() + student_t(nu.device).log_constant(nu) - density.log_normaliser(kappa)),
-            self.agreement,
-            kappa,
-        )
+        own_weights = supply.log().add_(student_t(nu.device).log_constant(nu)).sub_(density.log_normaliser(kappa))
+        self.log_weights = (neighbours.log_weights + own_weights).addcmul_(self.agreement, kappa)
+        self.nu_and_three = nu + 3
         # Neighbours on a bend lie to its inner side and would pull the centre in. Lift them onto its tangent:
         # the gap is half of the distance along times the turn in direction.
-        signs = 1 if density.signed else cosines.sign()
-        turns = (directions * signs - axes) * (0.5 * curvature * (cosines * signs > SAME_CURVE_COSINE))
-        offsets = self.data_positions - centres.positions[:, None]
-        if data.orientation is Orientation.TANGENT:
-            self.data_positions.addcmul_(turns, _dot(offsets, axes), value=-1)
+        directions = neighbours.directions if density.signed else neighbours.directions * cosines.sign()
+        halves = (cosines if density.signed else cosines.abs()).gt(SAME_CURVE_COSINE) * (0.5 * curvature)
+        turns, offsets = directions - axes, neighbours.positions - centres.positions[:, None]
+        if self.data.orientation is Orientation.TANGENT:
+            self.data_positions = neighbours.positions.addcmul(turns, dots(offsets, axes).mul_(halves), value=-1)
         else:
-            self.data_positions.addcmul_(axes, _dot(offsets, turns))
+            self.data_positions = neighbours.positions.addcmul(axes, dots(offsets, turns).mul_(halves))
 
 
 @dataclass(frozen=True)
 class Matches:
-    offsets: Tensor  # (3, K, M), x_i - T mu_j
-    along_squared: Tensor  # the part of |offset|^2 along the centre's direction
-    across_squared: Tensor
     posteriors: Tensor  # P
     scales: Tensor  # U
-
-    @cached_property
-    def mass(self) -> Tensor:
-        """(M,): sum_i P_ij."""
-        return self.posteriors.sum(0)
-
-    @cached_property
-    def weights(self) -> Tensor:
-        return self.posteriors * self.scales
-
-    @cached_property
-    def pull(self) -> Tensor:
-        """(M,): d_j = sum_i P_ij U_ij."""
-        return self.weights.sum(0) + 1e-20
-
-    @cached_property
-    def mean_offsets(self) -> Tensor:
-        """(3, M)."""
-        return (self.offsets * self.weights).sum(1) / self.pull
-
-    @cached_property
-    def squared_errors(self) -> Tensor:
-        """(2,): sum P U |offset|^2, along and across."""
-        weights = self.weights.flatten()
-        return torch.stack([weights @ self.along_squared.flatten(), weights @ self.across_squared.flatten()])
+    pull: Tensor  # (M,): d_j = sum_i P_ij U_ij
+    mean_offsets: Tensor  # (3, M): of x_i - T mu_j, weighted by P U
+    squared_errors: Tensor  # (2,): sum P U |x_i - T mu_j|^2, along and across the centres' directions
 
 
 def expect(pairs: Pairs, positions: Tensor, variances: Tensor, settings: Settings) -> Matches:
     """The posteriors for centres now at `positions`, with `variances` along and across their directions."""
     offsets = pairs.data_positions - positions[:, None]
-    along = _dot(offsets, pairs.centres.directions[:, None]).square_()
-    across = _dot(offsets, offsets).sub_(along).clamp_min_(0)
-    distances = torch.addcmul(along / variances[0], across, 1 / variances[1])
+    squares = offsets.new_empty(2, *offsets.shape[1:])
+    along, across = squares
+    torch.sum(offsets * pairs.axes[:, None], 0, out=along).square_()
+    torch.sum(offsets.square(), 0, out=across).sub_(along).clamp_min_(0)
+    distances = (along / variances[0]).addcdiv_(across, variances[1])
     if settings.heavy_tails:
-        nu = pairs.nu
-        stretch = distances.div_(nu).add_(1)
-        scales, log_density = (1 + 3 / nu) / stretch, torch.addcmul(pairs.log_weights, stretch.log(), -(nu + 3) / 2)
+        stretch = distances.add_(pairs.nu)
+        scales = pairs.nu_and_three / stretch
+        log_density = pairs.log_weights.addcmul(stretch.div_(pairs.nu).log_(), pairs.nu_and_three, value=-0.5)
     else:
-        scales, log_density = torch.ones_like(distances), pairs.log_weights - distances / 2
+        scales, log_density = torch.ones_like(distances), pairs.log_weights.add(distances, alpha=-0.5)
     # The floor keeps denormal numbers, which are very slow on a CPU, out of what follows.
-    return Matches(offsets, along, across, _balance(log_density.clamp_min_(-40).exp_(), pairs, settings), scales)
+    posteriors = _balance(log_density.clamp_min_(-40).exp_(), pairs, settings)
+    weights = posteriors * scales
+    pull = weights.sum(0).clamp_min_(1e-20)
+    mean_offsets = offsets.mul_(weights).sum(1).div_(pull)
+    return Matches(posteriors, scales, pull, mean_offsets, squares.mul_(weights).sum((1, 2)))
 
 
 def _balance(density: Tensor, pairs: Pairs, settings: Settings) -> Tensor:
@@ -101,17 +86,12 @@ def _balance(density: Tensor, pairs: Pairs, settings: Settings) -> Tensor:
 
     With no rounds, only the data's sums are fixed, which is plain EM.
     """
-    supply, demand = pairs.centres.weights, pairs.data.weights
-    unmatched = settings.data_slack * demand * (density.sum() / supply.sum()) + 1e-30
-
-    boost = torch.ones_like(supply)
+    supply, demand, by_datum = pairs.supply, pairs.data.weights, pairs.by_datum
+    unmatched = (demand * (density.sum() / supply.sum() * settings.data_slack)).clamp_min_(1e-30)
+    boost = None
     for _ in range(max(1, settings.balancing_rounds)):
-        claims = unmatched.index_add(0, pairs.nearest, (density * boost).flatten())
-        posteriors = (demand / claims).index_select(0, pairs.nearest).view_as(density).mul_(density)
+        claims = by_datum.sums((density if boost is None else density * boost).view(-1)).add_(unmatched)
+        posteriors = by_datum.spread(demand / claims).view_as(density).mul_(density)
         if settings.balancing_rounds:
-            boost = supply / (posteriors.sum(0) + settings.centre_slack * supply)
-    return posteriors.mul_(boost)
-
-
-def _dot(first: Tensor, second: Tensor) -> Tensor:
-    return (first[0] * second[0]).addcmul_(first[1], second[1]).addcmul_(first[2], second[2])
+            boost = supply / posteriors.sum(0).add_(supply, alpha=settings.centre_slack)
+    return posteriors if boost is None else posteriors.mul_(boost)

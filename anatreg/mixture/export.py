@@ -3,7 +3,8 @@
 import numpy as np
 from torch import Tensor
 
-from anatreg.mixture.field import Waves
+from anatreg.devices import on_device
+from anatreg.mixture.waves import AFFINE_TERMS, LocalWidth, SplineMap, Waves
 from anatreg.mixture.workspace import Workspace
 from anatreg.transform.folding import unfold
 from anatreg.transform.warp import Spline, Warp, affine_from
@@ -11,18 +12,19 @@ from anatreg.transform.warp import Spline, Warp, affine_from
 STRETCH_LIMITS = 0.2, 5.0  # a hopeless fit must still be invertible
 
 
-def to_warp(affine: Tensor, bends: Tensor | None, waves: Waves, space: Workspace) -> Warp:
-    """`affine` (3, 4) holds b and A, and `bends` the spline s, of x + b + A x + s(x)."""
+def to_warp(parameters: Tensor, waves: Waves, width: LocalWidth | None, space: Workspace) -> Warp:
+    """`parameters` (3, 4 + waves) hold b, A and the spline s of x + b + A x + s(x)."""
     to_fixed, to_moving = space.to_fixed, space.to_moving
-    terms = affine.cpu().numpy().astype(float)
+    terms = parameters[:, :AFFINE_TERMS].cpu().numpy().astype(float)
     left, stretches, right = np.linalg.svd(np.eye(3) + terms[:, 1:])
     left[:, 2] *= np.linalg.det(left @ right)
     linear = left * stretches.clip(*STRETCH_LIMITS) @ right
     matrix = to_moving @ affine_from(linear, terms[:, 0]) @ np.linalg.inv(to_fixed)
-    if bends is None:
+    if not waves.bends:
         return Warp(matrix)
     # L x + s(x) = L (x + L^-1 s(x))
-    coefficients = unfold(bends @ waves.tensor(np.linalg.inv(linear).T / waves.spacing))
+    weights = on_device(np.linalg.inv(linear) / waves.spacing[:, None], space.device) @ parameters[:, AFFINE_TERMS:]
+    coefficients = unfold(SplineMap(waves, width, 3, space.device).coefficients(weights))
     unit = np.linalg.norm(to_fixed[:3, 0])
     origin = to_fixed[:3] @ np.append(waves.origin, 1)
     return Warp(matrix, Spline(coefficients.cpu().numpy(), origin, unit * waves.spacing, to_fixed[:3, :3] / unit))

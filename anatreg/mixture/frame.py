@@ -18,11 +18,12 @@ class Spread:
     def of(cls, points: OrientedPoints) -> "Spread":
         shares = points.weights / points.weights.sum()
         centre = shares @ points.positions
-        offsets = points.positions - centre
-        variances, axes = np.linalg.eigh((offsets.T * shares) @ offsets)
+        offsets = np.subtract(points.positions.T, centre[:, None], order="C")
+        variances, axes = np.linalg.eigh((offsets * shares) @ offsets.T)
         axes = axes[:, ::-1]
         # Skewness settles each axis's sign from the shape alone.
-        axes = axes * np.where(shares @ (offsets @ axes) ** 3 < 0, -1, 1)
+        along = axes.T.copy() @ offsets
+        axes = axes * np.where((along * along * along) @ shares < 0, -1, 1)
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
         return cls(centre, float(np.sqrt(variances.sum())), axes)
 

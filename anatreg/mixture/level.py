@@ -5,13 +5,15 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud, Clusters
+from anatreg.mixture.cloud import Cloud, dots, unit
+from anatreg.mixture.clusters import Clusters
 from anatreg.mixture.components import Components
-from anatreg.mixture.expectation import Pairs, expect
+from anatreg.mixture.expectation import Neighbours, Pairs, expect
 from anatreg.mixture.neighbours import NeighbourSearch
 from anatreg.mixture.rigid import rigid_step
 from anatreg.mixture.settings import Settings
-from anatreg.mixture.solver import Solver, Springs
+from anatreg.mixture.solver import Solver
+from anatreg.mixture.springs import Springs
 from anatreg.points import Orientation
 
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
@@ -38,26 +40,27 @@ class Level:
         self.guides: Springs | None = None
         self.rest, self.rest_stiffness = torch.zeros_like(centres.positions), 0.0  # what sliding is drawn toward
         self.displacements = solver.field.displacements(parameters)
-        self._own = slice(len(centres.weights))
+        self.neighbours: Neighbours | None = None  # searched for again once this is cleared
         self._search = NeighbourSearch(data)
         self._before = self.parameters, self.displacements
-        self._iterations = 0
+        self.iterations = 0
 
     @property
     def positions(self) -> Tensor:
         """(3, M): where the centres are now."""
-        return self.centres.positions + self.displacements[:, self._own]
+        return self.centres.positions + self._own(self.displacements)
 
     def iterate(self, least_sigma: float = 0.0, least_sliding_sigma: float = 0.0) -> None:
-        settings, phase = self.settings, self._iterations % self.settings.refresh_every
+        settings, phase = self.settings, self.iterations % self.settings.refresh_every
         floors = least_sigma, least_sliding_sigma, self.data.orientation, settings
-        self._iterations += 1
+        self.iterations += 1
         self._coast()
         positions = self.positions
         if phase == 0:
             self._pairs = self._find_pairs(positions)
 
-        self.components = self.components.with_floors(*floors)
+        if self.iterations == 1:
+            self.components = self.components.with_floors(*floors)
         self._variances = self.components.variances
         self.matches = expect(self._pairs, positions, self._variances, settings)
 
@@ -65,8 +68,8 @@ class Level:
         if phase == settings.refresh_every - 1:
             self.components = self.components.with_shapes(self._pairs, self.matches, self.clusters, settings)
         along, across = self.matches.pull / self.components.variances[:, None]
-        targets = self.displacements[:, self._own] + self.matches.mean_offsets
-        self._springs = Springs(targets, self._pairs.centres.directions, along, across)
+        targets = self._own(self.displacements) + self.matches.mean_offsets
+        self._springs = Springs(targets, self._pairs.axes, along, across)
         springs = self._springs.held_across(self.rest, self.rest_stiffness).joined(self.guides)
         if settings.stop_at == "rigid":
             self.parameters, self.displacements = rigid_step(
@@ -92,26 +95,31 @@ class Level:
         A field sampled at noisy centres learns to flatten that noise, by squashing the tissue across the surface.
         Sampled between the two sides it gains nothing by that.
         """
-        gaps = (self.matches.mean_offsets * self._springs.axes).sum(0).clamp(-limit, limit)
+        gaps = dots(self.matches.mean_offsets, self._springs.axes).clamp_(-limit, limit)
         positions = self.solver.field.positions.clone()
-        positions[:, self._own] += TOWARD_PARTNERS * gaps * self.centres.directions
+        self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
         return positions
 
-    def information(self) -> tuple[Springs, Tensor]:
+    def information(self) -> tuple[Springs, float]:
         """What the last matches really say, and how sharp they are, 0 to 1.
 
         A spring toward the mean of scattered partners mostly holds still.
         """
         matches, springs = self.matches, self._springs
-        along = (matches.mean_offsets * springs.axes).sum(0).square()
-        explained = torch.stack([along, matches.mean_offsets.square().sum(0) - along]) @ matches.pull
-        scatter = (matches.squared_errors - explained) / (matches.mass.sum() + 1e-20) / self._variances
-        shares = torch.stack([1 - scatter[0], 1 - scatter[1] / 2])
+        along = dots(matches.mean_offsets, springs.axes).square_()
+        explained = torch.stack([along, dots(matches.mean_offsets, matches.mean_offsets) - along]) @ matches.pull
+        scatter = (matches.squared_errors - explained) / matches.posteriors.sum().clamp_min_(1e-20) / self._variances
+        scatter_along, scatter_across, trust = torch.cat([scatter, self.components.trust[None]]).tolist()
+        shares = [1 - scatter_along, 1 - scatter_across / 2]
         if self.settings.sliding:
-            shares[0 if self.data.orientation is Orientation.TANGENT else 1] *= 1 - self.components.trust
-        along, across = shares.clamp_min(0.03).square()
-        springs = replace(springs, along=springs.along * along, across=springs.across * across)
-        return springs.joined(self.guides), shares.max()
+            shares[0 if self.data.orientation is Orientation.TANGENT else 1] *= 1 - trust
+        gain_along, gain_across = (max(share, 0.03) ** 2 for share in shares)
+        springs = replace(springs, along=springs.along * gain_along, across=springs.across * gain_across)
+        return springs.joined(self.guides), max(shares)
+
+    def last_step(self) -> Tensor:
+        """(3, M): how the last iteration moved the centres."""
+        return self._own(self.displacements - self._before[1])
 
     def _coast(self) -> None:
         """Nesterov's momentum: EM alone creeps when the partners are many."""
@@ -123,15 +131,21 @@ class Level:
         self._before = now
 
     def _find_pairs(self, positions: Tensor) -> Pairs:
-        moved = replace(self.centres, positions=positions, directions=self._turned_directions())
-        nearest = self._search.nearest(positions, moved.part_sizes, self.settings.neighbours)
-        nu, kappa, trust = self.components.nu, self.components.kappa, self.components.trust
-        return Pairs(moved, self.data, nearest, nu, kappa * self.settings.directions, trust * self.settings.sliding)
+        centres, components, settings = self.centres, self.components, self.settings
+        if self.neighbours is None:
+            nearest = self._search.nearest(positions, centres.part_sizes, settings.neighbours)
+            self.neighbours = Neighbours(self.data, nearest)
+        moved = replace(centres, positions=positions, directions=self._turned_directions())
+        kappa, curvature = components.kappa * settings.directions, components.trust * settings.sliding
+        return Pairs(moved, centres.weights, self.neighbours, components.nu, kappa, curvature)
 
     def _turned_directions(self) -> Tensor:
         """Tangents turn with the Jacobian J, and normals with J^-T, for which its cofactors will do."""
-        turn = self.solver.field.jacobians(self.parameters)[..., self._own]
+        turn = self.solver.field.jacobians(self.parameters)
         if self.data.orientation is not Orientation.TANGENT:
             turn = torch.linalg.cross(turn.roll(-1, 1), turn.roll(-2, 1), dim=0)
-        directions = (turn * self.centres.directions).sum(1)
-        return directions * directions.square().sum(0).clamp_min(1e-12).rsqrt()
+        return unit((self._own(turn) * self.centres.directions).sum(1))
+
+    def _own(self, values: Tensor) -> Tensor:
+        """The centres' share of values at the field's points."""
+        return values if values.shape[-1] == len(self.centres) else values[..., : len(self.centres)]

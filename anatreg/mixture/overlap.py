@@ -1,30 +1,34 @@
 """How much of each side the other one shows."""
 
-import numpy as np
-from scipy.spatial import cKDTree
+import torch
+from torch import Tensor
 
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.mixture.cloud import Cloud, dots, every_nth
+from anatreg.mixture.neighbours import ranking_distances
+from anatreg.points import Orientation
 
 VIEW = 0.2  # in radii: further than this from the other side, a point is out of its view
 USUAL_UNSEEN = 0.05
 USUAL_UNSEEN_IF_CLOSED = 0.3  # two closed surfaces seldom differ in coverage, but often in shape
 CLOSED_GAP = 0.02  # the length of the mean normal
+PROBES, ENOUGH_TO_SEE = 400, 2000
 
 
-def unseen_shares(first: OrientedPoints, second: OrientedPoints, radius: float = 1.0) -> tuple[float, float]:
+def unseen_shares(first: Cloud, second: Cloud, radius: float = 1.0) -> tuple[float, float]:
     """The share of each that lies out of the other's view, beyond what two whole shapes leave."""
-    usual = USUAL_UNSEEN_IF_CLOSED if _is_closed(first) and _is_closed(second) else USUAL_UNSEEN
-    return max(0, _unseen(first, second, VIEW * radius) - usual), max(0, _unseen(second, first, VIEW * radius) - usual)
+    shares = [_unseen(first, second, VIEW * radius), _unseen(second, first, VIEW * radius)]
+    gaps = [_mean_normal(cloud) for cloud in (first, second) if cloud.orientation is Orientation.NORMAL]
+    one, other, *lengths = torch.stack([*shares, *gaps]).tolist()
+    usual = USUAL_UNSEEN_IF_CLOSED if max(lengths, default=1) < CLOSED_GAP else USUAL_UNSEEN
+    return max(0, one - usual), max(0, other - usual)
 
 
-def _is_closed(points: OrientedPoints) -> bool:
-    gap = np.linalg.norm(points.weights @ points.directions) / points.weights.sum()
-    return points.orientation is Orientation.NORMAL and bool(gap < CLOSED_GAP)
+def _mean_normal(cloud: Cloud) -> Tensor:
+    return (cloud.directions @ cloud.amounts).norm() / cloud.amounts.sum()
 
 
-def _unseen(points: OrientedPoints, others: OrientedPoints, reach: float) -> float:
-    some = slice(None, None, max(1, len(points) // 500))
-    distances = cKDTree(others.positions, balanced_tree=False, compact_nodes=False).query(
-        points.positions[some], distance_upper_bound=reach
-    )[0]
-    return float(np.average(np.isinf(distances), weights=points.weights[some]))
+def _unseen(cloud: Cloud, others: Cloud, reach: float) -> Tensor:
+    some = every_nth(len(cloud), PROBES)
+    probes, amounts = cloud.positions[:, some], cloud.amounts[some]
+    least = ranking_distances(probes, others.positions[:, every_nth(len(others), ENOUGH_TO_SEE)]).amin(1)
+    return (amounts * (least + dots(probes, probes) > reach**2)).sum() / amounts.sum()

@@ -1,78 +1,89 @@
 """Coarser versions of a cloud, for the coarse-to-fine levels."""
 
-import numpy as np
-from scipy.spatial import cKDTree
+from dataclasses import replace
 
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatreg.devices import CPU
+from anatreg.mixture.cloud import Cloud, dots, every_nth, unit
+from anatreg.mixture.frame import Spread, moved
+from anatreg.mixture.groups import Groups
 from anatreg.points import Orientation, OrientedPoints
 
+KEY_BITS = 17  # for each coordinate of a cube
+MOST_SAMPLES = 60_000
 
-def pool(points: OrientedPoints, cell: float) -> OrientedPoints:
+
+def pool(cloud: Cloud, cell: float) -> Cloud:
     """One point for each part in each cube of side `cell`, sorted by part."""
-    return merge(points, cells_of(points, cell))
+    return merge(cloud, cells_of(cloud, cell))
 
 
-def pool_to_count(points: OrientedPoints, count: int) -> OrientedPoints:
-    """At most `count` points, and not many fewer."""
+def pool_to_count(cloud: Cloud, count: int) -> Cloud:
+    """At most `count` points, and not many fewer, from a cloud whose radius is about 1."""
+    return cloud if len(cloud) <= count else merge(cloud, cells_to_count(cloud, count))
+
+
+def fewer_points(points: OrientedPoints, spread: Spread, count: int) -> OrientedPoints:
+    """`pool_to_count` on the host, in the points' own frame and unit."""
     if len(points) <= count:
         return points
-    cell = 3 * np.linalg.norm(points.positions.std(axis=0)) / np.sqrt(count)
-    # Cubes as wide as the cloud cannot merge it further, as parts stay apart.
-    while (found := (cells := cells_of(points, cell)).max() + 1) > count and cell < np.ptp(points.positions):
-        cell *= max(1.1, (found / count) ** (1 / 3))
-    return merge(points, cells)
+    to_world = spread.to_world(spread.radius)
+    some = points.only(every_nth(len(points), MOST_SAMPLES))
+    pooled = pool_to_count(Cloud.of(some, CPU, np.linalg.inv(to_world)), count)
+    positions, directions, amounts = (
+        values.numpy().T.astype(float, order="C") for values in (pooled.positions, pooled.directions, pooled.amounts)
+    )
+    parts = None if pooled.parts is None else pooled.parts.numpy()
+    return moved(OrientedPoints(positions, directions, amounts, points.orientation, parts=parts), to_world)
 
 
-def cells_of(points: OrientedPoints, cell: float) -> np.ndarray:
-    """The number of each point's cube, counting occupied cubes only."""
-    index = np.floor(points.positions / cell).astype(np.int64)
-    index = np.column_stack([parts_of(points), index])
-    index -= index.min(axis=0)
-    cells = np.unique(np.ravel_multi_index(index.T, index.max(axis=0) + 1), return_inverse=True)[1]
-    if points.orientation is not Orientation.NORMAL:
-        return cells
+def cells_to_count(cloud: Cloud, count: int) -> Groups:
+    cell = (3 if cloud.orientation is Orientation.TANGENT else 4) / count**0.5
+    # Cubes wider than the cloud cannot merge it further, as parts stay apart.
+    while (cells := cells_of(cloud, cell)).count > count and cell < 4:
+        cell *= 1.05 * (cells.count / count) ** 0.45
+    return cells
+
+
+def cells_of(cloud: Cloud, cell: float) -> Groups:
+    """The points of each occupied cube."""
+    keys = cube_keys(cloud.positions * (1 / cell), cloud.parts)
+    if cloud.orientation is not Orientation.NORMAL:
+        return Groups.by(keys)
     # The two walls of a thin lobe can share a cube; their normals would cancel.
-    facing = np.einsum("ni,ni->n", points.directions, _main_axes(points, cells)[cells]) > 0
-    return np.unique(2 * cells + facing, return_inverse=True)[1]
+    cubes = Groups.by(keys)
+    facing = dots(cloud.directions, cubes.spread(_main_axes(cubes.sums(cloud.moments[4:])))) > 0
+    return Groups.by(2 * cubes.members + facing)
 
 
-def merge(points: OrientedPoints, groups: np.ndarray) -> OrientedPoints:
-    """Each group's centre of mass, main direction and total weight."""
-    weights = np.bincount(groups, points.weights)
-    positions = _sums(groups, points.positions * points.weights[:, None]) / weights[:, None]
-    if points.orientation is Orientation.NORMAL:
-        directions = _unit(_sums(groups, points.directions * points.weights[:, None]))
+def cube_keys(coordinates: Tensor, layers: Tensor | None = None) -> Tensor:
+    """A number for each unit cube that (3, ...) `coordinates` lie in. Each of `layers` has its own, in their order."""
+    limit = (1 << KEY_BITS - 1) - 1
+    x, y, z = coordinates.floor().clamp_(-limit, limit).long()
+    for coarser, finer in ((x, y), (y, z)):
+        finer.add_(coarser, alpha=1 << KEY_BITS)
+    return z if layers is None else z.add_(layers, alpha=1 << 3 * KEY_BITS)
+
+
+def merge(cloud: Cloud, groups: Groups) -> Cloud:
+    """Each group's centre of mass, main direction and total amount."""
+    if cloud.orientation is Orientation.NORMAL:
+        sums, directions = groups.sums(cloud.moments[:4]), unit(groups.sums(cloud.directions * cloud.amounts))
     else:
-        directions = _main_axes(points, groups)
-    parts = np.empty(len(weights), int)
-    parts[groups] = parts_of(points)
-    return OrientedPoints(positions, directions, weights, points.orientation, parts=parts)
+        sums = groups.sums(cloud.moments)
+        directions = _main_axes(sums[4:])
+    parts = None if cloud.parts is None else cloud.parts.new_empty(groups.count).scatter_(0, groups.members, cloud.parts)
+    return replace(cloud, positions=sums[1:4] / sums[0], directions=directions, amounts=sums[0], parts=parts)
 
 
-def parts_of(points: OrientedPoints) -> np.ndarray:
-    return np.zeros(len(points), int) if points.parts is None else points.parts
-
-
-def spacing_of(points: OrientedPoints) -> float:
-    """The typical distance from a point to its nearest neighbour."""
-    probes = points.positions[:: max(1, len(points) // 2000)]
-    tree = cKDTree(points.positions, balanced_tree=False, compact_nodes=False)
-    return float(np.median(tree.query(probes, 2)[0][:, 1]))
-
-
-def _main_axes(points: OrientedPoints, groups: np.ndarray) -> np.ndarray:
-    """The leading eigenvector of each group's sum of m m^T. Power steps are far quicker here than `eigh`."""
-    rows, columns = np.triu_indices(3)
-    products = points.directions[:, rows] * points.directions[:, columns] * points.weights[:, None]
-    scatter = _sums(groups, products)[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
-    axes = scatter[np.arange(len(scatter)), np.einsum("nii->ni", scatter).argmax(axis=1)]
+def _main_axes(scatter: Tensor) -> Tensor:
+    """The leading eigenvector of each of (9, N) sums of m m^T. Power steps are far quicker here than `eigh`."""
+    xx, yy, zz = scatter[::4]
+    matrices = (scatter / (xx + yy + zz)).reshape(3, 3, -1)
+    axes = torch.where(torch.maximum(xx, yy) < zz, matrices[2], torch.where(xx < yy, matrices[1], matrices[0]))
     for _ in range(4):
-        axes = np.einsum("nij,nj->ni", scatter, axes)
-    return _unit(axes)
-
-
-def _sums(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.stack([np.bincount(groups, column) for column in values.T], axis=1)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(np.einsum("ni,ni->n", vectors, vectors)).clip(1e-300)[:, None]
+        axes = dots(matrices, axes[:, None])
+    return unit(axes)

@@ -9,10 +9,10 @@ from scipy.spatial import cKDTree
 
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.pooling import parts_of, pool_to_count
+from anatreg.mixture.pooling import fewer_points
 from anatreg.mixture.poses import Pose, candidate_poses, fit_of, rigid_fits
 from anatreg.mixture.settings import Settings
-from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
+from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points, parts_of
 from anatreg.progress import Progress, part_of, silent
 from anatreg.transform.warp import Warp, affine_from
 
@@ -20,7 +20,7 @@ DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetr
 CLEAR_LEAD = 0.08
 POOR_FIT, CLEAR_LEAD_IF_POOR = 0.65, 0.2  # for surfaces: under a strong bend a rigid fit says little
 MOST_TRIALS, MOST_TRIALS_BY_GUESS = 4, 7
-TRIAL_LEVELS = 4
+TRIAL_CELL = 0.08  # in radii
 TRIAL_POINTS = 2000
 TRIAL_REACH = 0.03  # in radii
 STRAIN_COST = 0.5, 1.5  # for vessels, and for surfaces, which fit closely from any pose
@@ -54,7 +54,7 @@ def choose_pose(
     trials = trials[: MOST_TRIALS_BY_GUESS if guesser else MOST_TRIALS]
     if len(trials) == 1:
         return oriented(trials[0].matrix)
-    smaller, larger = pool_to_count(smaller, TRIAL_POINTS), pool_to_count(larger, TRIAL_POINTS)
+    smaller, larger = (fewer_points(side, Spread.of(side), TRIAL_POINTS) for side in (smaller, larger))
     tried = []
     for number, pose in enumerate(trials):
         reporting = part_of(
@@ -65,8 +65,7 @@ def choose_pose(
         guess = guess.swapped() if guess and is_swapped else guess
         engine = Engine(smaller, larger, pose.matrix, Settings(adaptive_kernel=False), device, guess=guess)
         if not guess:
-            steps = [replace(step, learns_kernel=False) for step in engine.plan()[:TRIAL_LEVELS]]
-            engine.run(steps, reporting)
+            engine.run(reporting, TRIAL_CELL)
         tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), smaller, larger)))
     return oriented(min(tried, key=_cost).matrix)
 

@@ -12,8 +12,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from anatreg.mixture.frame import Spread
-from anatreg.mixture.pooling import parts_of, pool_to_count
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.mixture.pooling import fewer_points
+from anatreg.points import Orientation, OrientedPoints, parts_of
 from anatreg.transform.warp import affine_from
 
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
@@ -60,14 +60,14 @@ class _Fits(NamedTuple):
 def candidate_poses(first: OrientedPoints, second: OrientedPoints) -> list[Pose]:
     """Distinct poses of the smaller cloud, `first`, the best fit first, with those that its frame suggests."""
     spread, whole = Spread.of(first), Spread.of(second)
-    target, dense = _Target(pool_to_count(second, 2500), spread), pool_to_count(first, 400)
-    sparse, rng = pool_to_count(dense, 100), np.random.default_rng(0)
+    target, dense = _Target(fewer_points(second, whole, 2500), spread), fewer_points(first, spread, 400)
+    sparse, rng = fewer_points(dense, spread, 100), np.random.default_rng(0)
 
     def refined(starts: _Fits, count: int) -> _Fits:
         return target.attract(dense, target.attract(sparse, starts, steps=8).best(count), steps=20)
 
     # The smaller cloud is either the whole of the other, shrunk, or a part of it.
-    places = np.array([whole.centre, *_places_for_a_part(pool_to_count(target.points, 300), spread.radius)])
+    places = np.array([whole.centre, *_places_for_a_part(fewer_points(target.points, whole, 300), spread.radius)])
     scales = np.r_[min(whole.radius / spread.radius, LARGEST_GROWTH), np.ones(PLACES_FOR_A_PART)]
     tried = slice(None if spread.radius < 0.9 * whole.radius else 1)
     group, as_given = Rotation.create_group("I").as_matrix(), _Fits.starting_at([np.eye(3)], [spread.centre], [1.0])

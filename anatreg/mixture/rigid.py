@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from anatreg.mixture.field import AFFINE_TERMS, Field
-from anatreg.mixture.solver import Springs
+from anatreg.mixture.field import Field
+from anatreg.mixture.springs import Springs
+from anatreg.mixture.waves import AFFINE_TERMS
 
 
 def rigid_step(field: Field, springs: Springs, parameters: Tensor, displacements: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,7 +21,7 @@ def rigid_step(field: Field, springs: Springs, parameters: Tensor, displacements
     step = torch.linalg.solve_ex(system, responses @ (springs.targets - displacements).flatten())[0]
     skew = (step[:3, None, None] * generators).sum(0) / 2
     turn = torch.linalg.solve_ex(identity - skew, identity + skew)[0]  # Cayley's formula
-    parameters = torch.cat([turn @ parameters[:, :AFFINE_TERMS], parameters[:, AFFINE_TERMS:]], dim=1)
+    parameters = turn @ parameters
     parameters[:, 0] += step[3:]
     parameters[:, 1:AFFINE_TERMS] += turn - identity
     return parameters, field.displacements(parameters)

@@ -4,30 +4,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatreg.mixture.pooling import pool, spacing_of
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.mixture.cloud import Cloud
+from anatreg.mixture.neighbours import spacing_of
+from anatreg.mixture.pooling import pool
+from anatreg.points import Orientation
 
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
-ENOUGH_POINTS = {Orientation.TANGENT: 40_000, Orientation.NORMAL: 3_000, Orientation.UNSIGNED_NORMAL: 3_000}
-SHORTEST_WAVE, CELLS_PER_WAVE = 0.2, 4.5
-LEVELS_THAT_LEARN = 3
-ITERATIONS, LAST_ITERATIONS = 6, 12
+ENOUGH_POINTS = 40_000
+SURFACE_POINTS = 7000
+SHORTEST_WAVE, CELLS_PER_WAVE = 0.25, 6
+ITERATIONS, LAST_ITERATIONS = 3, 9
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
 NOISE = 0.15  # in point spacings
+LEARN = 2.9
+LEAP = 2
+CURVE, BARE = 1.8, 0.5
 
 
 @dataclass(frozen=True)
 class Step:
     """One level: its clouds, its shortest wave, and the least sigma of each of its iterations."""
 
-    centres: OrientedPoints
-    data: OrientedPoints
+    centres: Cloud
+    data: Cloud
     cell: float
     sigmas: np.ndarray
     bends: bool = True
     learns_kernel: bool = False
+    is_last: bool = False
 
     @property
     def wavelength(self) -> float:
@@ -40,34 +46,48 @@ class Step:
     @property
     def most_iterations(self) -> int:
         """Large levels get fewer."""
-        return max(len(self.sigmas), min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
-
-    @property
-    def cost(self) -> int:
-        return len(self.sigmas) * (len(self.centres) + 2000)
+        return max(len(self.sigmas), 6, min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
 
 
-def plan(centres: OrientedPoints, data: OrientedPoints) -> list[Step]:
-    """An affine level, then levels down to the inputs' own resolution."""
-    spacing = max(spacing_of(centres), spacing_of(data))
-    if centres.orientation is not Orientation.TANGENT:
-        finest = spacing
-    else:
-        # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
-        finest = (0.45 if centres.edges is None and data.edges is None else 1.5) * spacing
-    levels: list[tuple[OrientedPoints, OrientedPoints, float]] = []
-    cell = COARSEST_CELL
-    while not levels or (
-        cell >= max(finest, FINEST_CELL) and max(map(len, levels[-1][:2])) < ENOUGH_POINTS[centres.orientation]
-    ):
-        levels.append((pool(centres, cell), pool(data, cell), cell))
-        cell *= CELL_RATIO
-    searching = np.geomspace(0.6, 0.4, ITERATIONS)
-    settling = 0.6 * np.linspace(1, -1, LAST_ITERATIONS).clip(0) ** 2
-    steps = [Step(*levels[0], searching * COARSEST_CELL, bends=False)]
-    for index, level in enumerate(levels):
-        left = len(levels) - 1 - index
+class Schedule:
+    """An affine level, then levels down to the inputs' own resolution. Each is pooled only when it is reached."""
+
+    def __init__(self, centres: Cloud, data: Cloud, are_curves: bool) -> None:
+        """`are_curves` tells samples of centerlines from bare points."""
+        self._centres, self._data = centres, data
+        self._coarsest = pool(centres, COARSEST_CELL), pool(data, COARSEST_CELL)
+        self._spacing = max(spacing_of(centres.positions), spacing_of(data.positions))
+        if centres.orientation is Orientation.TANGENT:
+            # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
+            finest = (CURVE if are_curves else BARE) * self._spacing
+        else:
+            finest = max(self._spacing, COARSEST_CELL * (max(map(len, self._coarsest)) / SURFACE_POINTS) ** 0.5)
+        self.finest = min(max(finest, FINEST_CELL), COARSEST_CELL)
+
+    def affine_step(self) -> Step:
+        return Step(*self._coarsest, COARSEST_CELL, _searching(COARSEST_CELL), bends=False)
+
+    def step_at(self, cell: float) -> Step:
+        cell = cell if cell > 1.25 * self.finest else self.finest
+        clouds = self._coarsest if cell == COARSEST_CELL else (pool(self._centres, cell), pool(self._data, cell))
+        count = max(map(len, clouds))
+        if cell > self.finest and count < ENOUGH_POINTS:
+            is_near_end = cell < LEARN * self.finest or count > ENOUGH_POINTS / 3
+            return Step(*clouds, cell, _searching(cell), learns_kernel=is_near_end and cell < COARSEST_CELL)
         # Errors of neighbouring samples are alike, so a fit can get closer to them than they are to the truth.
-        sigmas = searching * level[2] if left else settling * level[2] + max(NOISE * spacing, 1e-4)
-        steps.append(Step(*level, sigmas, learns_kernel=left < LEVELS_THAT_LEARN and (index > 0 or not left)))
-    return steps
+        sigmas = 0.6 * cell * np.linspace(1, -1, LAST_ITERATIONS).clip(0) ** 2 + max(NOISE * self._spacing, 1e-4)
+        return Step(*clouds, cell, sigmas, learns_kernel=True, is_last=True)
+
+    def step_after(self, step: Step, was_easy: bool) -> Step:
+        if not step.bends:
+            return self.step_at(step.cell)
+        cell = step.cell * CELL_RATIO ** (LEAP if was_easy else 1)
+        return self.step_at(cell)
+
+    def share_before(self, cell: float) -> float:
+        """Roughly how much of the work is done when a level with these cells starts."""
+        return (1 / cell - 1 / COARSEST_CELL) / (1 / (CELL_RATIO * self.finest) - 1 / COARSEST_CELL)
+
+
+def _searching(cell: float) -> np.ndarray:
+    return np.linspace(0.6, 0.4, ITERATIONS) * cell

@@ -1,53 +1,16 @@
 """The M-step of the transform: a weighted least-squares fit under the kernel's prior."""
 
-from dataclasses import dataclass, fields
-
+import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Clusters
-from anatreg.mixture.field import AFFINE_TERMS, Field, affine_terms
+from anatreg.devices import CPU, on_device
+from anatreg.mixture.clusters import Clusters
+from anatreg.mixture.field import Field
+from anatreg.mixture.springs import Springs
+from anatreg.mixture.waves import AFFINE_TERMS
 
-LONG_WAVES = 700  # how many the preconditioner treats exactly
-
-
-@dataclass(frozen=True)
-class Springs:
-    """Each centre is pulled to its target with stiffness D_j = across I + (along - across) m_j m_j^T."""
-
-    targets: Tensor  # (3, M), as displacements
-    axes: Tensor  # (3, M)
-    along: Tensor  # (M,)
-    across: Tensor  # (M,)
-
-    @classmethod
-    def tying(cls, targets: Tensor, stiffness: float) -> "Springs":
-        """Springs that pull alike in every direction."""
-        stiffnesses = torch.full_like(targets[0], stiffness)
-        return cls(targets, torch.zeros_like(targets), stiffnesses, stiffnesses)
-
-    def joined(self, others: "Springs | None") -> "Springs":
-        if others is None or not len(others.along):
-            return self
-        return Springs(*(torch.cat([getattr(self, f.name), getattr(others, f.name)], dim=-1) for f in fields(self)))
-
-    def held_across(self, rest: Tensor, stiffness: float) -> "Springs":
-        """With a second spring for each centre, toward `rest`, that acts only across its axis."""
-        if not stiffness:
-            return self
-        gap, across = rest - self.targets, self.across + stiffness
-        gap -= (gap * self.axes).sum(0) * self.axes
-        return Springs(self.targets + gap * (stiffness / across), self.axes, self.along, across)
-
-    def forces(self, stretch: Tensor) -> Tensor:
-        return torch.addcmul(
-            self.across * stretch, (self.along - self.across) * (stretch * self.axes).sum(0), self.axes
-        )
-
-    def matrices(self) -> Tensor:
-        """(3, 3, M)."""
-        identity = torch.eye(3, device=self.axes.device)[..., None]
-        return self.across * identity + (self.along - self.across) * self.axes[:, None] * self.axes
+LONG_WAVES = 300  # how many the preconditioner treats exactly
 
 
 class Solver:
@@ -58,57 +21,59 @@ class Solver:
     lumped at its middle.
     """
 
-    def __init__(self, field: Field, deviations: Tensor, clusters: Clusters) -> None:
-        self.field, self.deviations, self.clusters = field, deviations, clusters
-        waves = field.waves
-        share = (LONG_WAVES / len(waves.wavenumbers)) ** (1 / 3)
-        counts = [min(count, round(count * share)) for count in waves.counts]
-        numbers = torch.arange(len(waves.wavenumbers), device=waves.device).view(waves.counts)
-        long_waves = numbers[: counts[0], : counts[1], : counts[2]].flatten()
-        self._long = torch.cat([torch.arange(AFFINE_TERMS, device=waves.device), AFFINE_TERMS + long_waves])
-        features = torch.cat([affine_terms(clusters.positions).T, waves.at(clusters.positions, counts)], dim=1)
-        # On the host, as MPS has no QR; it runs once per kernel.
-        basis, factor = torch.linalg.qr((features * deviations[self._long]).T.cpu())
-        self._basis, self._factor = basis.to(waves.device), factor.to(waves.device)
+    def __init__(self, field: Field, deviations: np.ndarray, clusters: Clusters) -> None:
+        device, waves, middles = field.positions.device, field.waves, clusters.middles.cpu().numpy()
+        self.field, self.deviations, self.clusters = field, on_device(deviations, device), clusters
+        share = min(1, LONG_WAVES / max(1, len(waves.wavenumbers))) ** (1 / 3)
+        counts = [round(count * share) for count in waves.counts]
+        long_waves = np.arange(len(waves.wavenumbers)).reshape(waves.counts)[: counts[0], : counts[1], : counts[2]]
+        long = np.concatenate([np.arange(AFFINE_TERMS), AFFINE_TERMS + long_waves.ravel()])
+        features = np.vstack([np.ones_like(middles[0]), middles, waves.at(middles, counts)]) * deviations[long, None]
+        # On the host, which is quicker at so small a QR; it runs once per kernel.
+        self._basis, self._factor = (part.to(device) for part in torch.linalg.qr(on_device(features, CPU)))
+        self._long = torch.as_tensor(long, device=device).expand(3, -1)
 
     def precondition_for(self, springs: Springs) -> None:
         """Follows the springs' stiffness; a stale preconditioner slows the solver but does not change its answer."""
-        rank, lumped = len(self._factor), self.clusters.sums(springs.matrices().flatten(0, 1))
+        rank, lumped = len(self._factor), self.clusters.sums(springs.matrices())
         blocks = (self._factor * lumped[:, None]).flatten(0, 1) @ self._factor.T
         system = blocks.view(3, 3, rank, rank).transpose(1, 2).reshape(3 * rank, 3 * rank)
         system.diagonal().mul_(1 + 1e-4).add_(1)  # the first term keeps float32 from failing the factorisation
         self._cholesky = torch.linalg.cholesky_ex(system)[0]
         # The other waves get the system's diagonal, as if the springs filled a third of the box evenly.
-        density = (springs.along + 2 * springs.across).sum() / float(self.field.waves.box.size.prod())
-        self._damping = 1 / (1 + density * self.deviations.square())
+        density = lumped[::4].sum() / float(self.field.waves.box.size.prod())
+        self._damping = (self.deviations.square() * density).add_(1).reciprocal_()
+        self._long_damping = self._damping[self._long[0]]
 
     def solve(self, springs: Springs, parameters: Tensor, displacements: Tensor, steps: int) -> tuple[Tensor, Tensor]:
         """Better parameters, and their displacements, from a warm start. Every step lowers the objective."""
         field, deviations = self.field, self.deviations
-        whitened = parameters / deviations
-        residual = deviations * field.transposed(springs.forces(springs.targets - displacements)) - whitened
-        direction, previous = torch.zeros_like(residual), residual.new_ones(())
+        residual = field.transposed(springs.forces(springs.targets - displacements))
+        residual.mul_(deviations).addcdiv_(parameters, deviations, value=-1)
+        direction = self._precondition(residual)
+        progress = _dot(direction, residual)
         for step in range(1, steps + 1):
-            guess = self._precondition(residual)
-            progress = _dot(guess, residual)
-            direction = torch.addcmul(guess, direction, progress / previous)
-            motion = field.displacements(deviations * direction)
+            change = deviations * direction
+            motion = field.displacements(change)
             forces = springs.forces(motion)
-            length = _dot(residual, direction) / (_dot(direction, direction) + _dot(motion, forces)).clamp_min(1e-30)
-            whitened.addcmul_(direction, length)
+            length = _dot(residual, direction) / _dot(direction, direction).add_(_dot(motion, forces)).clamp_min_(1e-30)
+            parameters, displacements = parameters.addcmul(change, length), displacements.addcmul(motion, length)
             if step < steps:
-                residual.addcmul_(torch.addcmul(direction, deviations, field.transposed(forces)), -length)
-            displacements = torch.addcmul(displacements, motion, length)
-            previous = progress.clamp_min(1e-30)
-        return whitened * deviations, displacements
+                residual.addcmul_(direction.addcmul(deviations, field.transposed(forces)), length, value=-1)
+                guess, previous = self._precondition(residual), progress.clamp_min_(1e-30)
+                progress = _dot(guess, residual)
+                direction = guess.addcmul_(direction, progress / previous)
+        return parameters, displacements
 
     def _precondition(self, residual: Tensor) -> Tensor:
-        inside = residual[:, self._long] @ self._basis
-        rest = residual.index_add(1, self._long, inside @ self._basis.T, alpha=-1) * self._damping
+        long, basis, transposed = residual.gather(1, self._long), self._basis, self._basis.T
+        inside = long.mm(basis)
+        rest = long.addmm_(inside, transposed, alpha=-1).mul_(self._long_damping)
         half = torch.linalg.solve_triangular(self._cholesky, inside.view(-1, 1), upper=False)
         solved = torch.linalg.solve_triangular(self._cholesky.T, half, upper=True).view(3, -1)
-        return rest.index_add_(1, self._long, (solved - rest[:, self._long] @ self._basis) @ self._basis.T)
+        rest.addmm_(solved.addmm_(rest, basis, alpha=-1), transposed)
+        return (residual * self._damping).scatter_(1, self._long, rest)
 
 
 def _dot(first: Tensor, second: Tensor) -> Tensor:
-    return first.flatten() @ second.flatten()
+    return first.flatten().dot(second.flatten())

@@ -2,18 +2,23 @@
 
 The field has a typical amplitude in each octave of wavelength. MacKay's update of the marginal likelihood scales each
 amplitude until the energy that the fit puts into that octave equals the number of its waves that the data determine.
+It is a few numbers, updated between iterations, so it lives on the host.
 """
 
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.mixture.field import AFFINE_TERMS, Field, Waves
-from anatreg.mixture.solver import Springs
+from anatreg.mixture.cloud import every_nth
+from anatreg.mixture.field import Field
+from anatreg.mixture.springs import Springs
+from anatreg.mixture.waves import AFFINE_TERMS, Waves
 
 OCTAVES = 8
+LOG_WAVENUMBERS = math.log(2) * np.arange(OCTAVES)
 LONGEST = 2.0  # the wavenumber, in radians per radius of the anatomy, below which the spectrum is flat
 STRAIN = 0.15  # the prior's deviation for each entry of the affine matrix
 MOST_STRAIN = 0.25  # amplitude times wavenumber
@@ -22,77 +27,82 @@ FIRST_OVERTONE, OVERTONE = 4, 2.0  # an octave, and a factor
 NEGLIGIBLE = 1e-3  # amplitude, in radii
 SPARE_OCTAVES = 1.5
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
+SAMPLES = 1500  # springs that stand for all of them
+PACE = 0.5
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    log_amplitudes: Tensor  # (OCTAVES,), at wavenumbers 1, 2, 4, ...
+    log_amplitudes: np.ndarray  # (OCTAVES,), at wavenumbers 1, 2, 4, ...
 
     @classmethod
-    def supple(cls, device: torch.device) -> "Spectrum":
+    def supple(cls) -> "Spectrum":
         """Soft enough to find a full breath, as the search for correspondence needs."""
-        return cls(math.log(0.3) - 1.3 * math.log(2) * torch.arange(OCTAVES, device=device))
+        return cls(math.log(0.3) - 1.3 * LOG_WAVENUMBERS)
 
-    def deviations(self, waves: Waves) -> Tensor:
+    def deviations(self, waves: Waves) -> np.ndarray:
         """(4 + waves,): the prior's deviation of each parameter."""
-        wavenumbers, octave, fraction = _octaves(waves)
-        amplitudes = torch.lerp(self.log_amplitudes[octave], self.log_amplitudes[octave + 1], fraction).exp()
-        bends = amplitudes * (2 * math.pi**2 / wavenumbers**3).sqrt() if waves.bends else 1e-9 * amplitudes
-        return torch.cat([bends.new_tensor([1, STRAIN, STRAIN, STRAIN]), bends])
+        return np.concatenate([[1, STRAIN, STRAIN, STRAIN], self._of_waves(*_octaves(waves))], dtype=np.float32)
 
     def shortest_wave(self) -> float:
         """The wavelength past which the field has nothing worth a finer lattice."""
-        significant = torch.nonzero(self.log_amplitudes > math.log(NEGLIGIBLE)).flatten().tolist()
-        return 2 * math.pi / 2 ** (max([2, *significant]) + SPARE_OCTAVES)
+        significant = np.flatnonzero(self.log_amplitudes > math.log(NEGLIGIBLE))
+        return 2 * math.pi / 2 ** (significant.max(initial=2) + SPARE_OCTAVES)
 
-    def fitted_to(self, field: Field, parameters: Tensor, information: Springs, sharpness: Tensor) -> "Spectrum":
+    def fitted_to(self, field: Field, parameters: Tensor, information: Springs, sharpness: float) -> "Spectrum":
         """One update, for `parameters` that were solved under this spectrum."""
-        _, octave, fraction = _octaves(field.waves)
-        variances = self.deviations(field.waves)[AFFINE_TERMS:].square()
-        values = torch.stack(
-            [parameters[:, AFFINE_TERMS:].square().sum(0) / variances, variances, torch.ones_like(variances)]
-        )
-        by_octave = values.new_zeros(3, OCTAVES).index_add_(1, octave, values * (1 - fraction))
-        energies, powers, counts = by_octave.index_add_(1, octave + 1, values * fraction)
-        volume, matrices = float(field.waves.box.size.prod()), information.matrices().flatten(0, 1)
-        determined = [
-            _determined(field.positions, matrices * power / volume, (volume / max(count, 1)) ** (1 / 3))
-            if count
-            else torch.zeros_like(power)
-            for power, count in zip(powers, counts.tolist(), strict=True)
-        ]
         # While matches are vague the fit lags behind the true deformation, and would suggest too stiff a kernel.
-        confidence = ((sharpness - VAGUE) / (SHARP - VAGUE)).clamp(0, 1)
-        ratios = (energies + PRIOR_WAVES) / (torch.stack(determined) + PRIOR_WAVES)
-        updated = self.log_amplitudes + confidence * ratios.log() / 2
+        confidence = min(max((sharpness - VAGUE) / (SHARP - VAGUE), 0), 1)
+        ratios = self._excess(field, parameters, information) if confidence else 1
+        updated = self.log_amplitudes + confidence * PACE * np.log(ratios)
         # Strain must not grow toward short waves, or they would chase noise.
-        slope = math.log(2) * torch.arange(OCTAVES, device=updated.device)
-        updated = torch.minimum(updated, math.log(MOST_STRAIN) - slope)
+        updated = np.minimum(updated, math.log(MOST_STRAIN) - LOG_WAVENUMBERS)
         # A strong bend has overtones, of about its amplitude times its strain. Without them it overshoots and folds.
         for higher in range(FIRST_OVERTONE, OCTAVES):
-            overtone = 2 * updated[higher - 1] + slope[higher - 1] + math.log(OVERTONE)
-            updated[higher] = torch.maximum(updated[higher], overtone)
-        updated[1:] = (updated + slope)[1:].cummin(0)[0] - slope[1:]
-        return Spectrum(updated.clamp_min(-16))
+            overtone = 2 * updated[higher - 1] + LOG_WAVENUMBERS[higher - 1] + math.log(OVERTONE)
+            updated[higher] = max(updated[higher], overtone)
+        updated[1:] = np.minimum.accumulate((updated + LOG_WAVENUMBERS)[1:]) - LOG_WAVENUMBERS[1:]
+        return Spectrum(updated.clip(-16))
+
+    def _excess(self, field: Field, parameters: Tensor, information: Springs) -> np.ndarray:
+        """Each octave's energy over the number of its waves that the data determine."""
+        octave, fraction = _octaves(field.waves)
+        variances = self._of_waves(octave, fraction) ** 2
+        energies, powers, counts = (
+            np.bincount(octave, values * (1 - fraction), OCTAVES) + np.bincount(octave + 1, values * fraction, OCTAVES)
+            for values in (parameters[:, AFFINE_TERMS:].square().sum(0).cpu().numpy() / variances, variances, 1)
+        )
+        some = every_nth(len(information.along), SAMPLES)
+        samples = torch.cat([field.positions[:, some], information.matrices()[:, some]]).cpu().numpy()
+        volume, present, determined = field.waves.box.size.prod(), counts > 0, np.zeros(OCTAVES)
+        cells, signals = (volume / counts[present].clip(1)) ** (1 / 3), some.step * powers[present] / volume
+        determined[present] = _determined(samples[:3], samples[3:], cells, signals)
+        return (energies + PRIOR_WAVES) / (determined + PRIOR_WAVES)
+
+    def _of_waves(self, octave: np.ndarray, fraction: np.ndarray) -> np.ndarray:
+        # The power of an octave is shared among its waves, whose number grows with the cube of the wavenumber.
+        logs = (self.log_amplitudes + math.log(2 * math.pi**2) / 2 - 1.5 * LOG_WAVENUMBERS).astype(np.float32)
+        return np.exp(logs[octave] + np.diff(logs)[octave] * fraction)
 
 
-def _octaves(waves: Waves) -> tuple[Tensor, Tensor, Tensor]:
-    wavenumbers = (waves.wavenumbers.square() + LONGEST**2).sqrt()
-    place = wavenumbers.log2().clamp(0, OCTAVES - 1.001)
-    return wavenumbers, place.long(), place.frac()
+def _octaves(waves: Waves) -> tuple[np.ndarray, np.ndarray]:
+    """The octave below each wave, and how far it is to the next."""
+    place = np.minimum(np.log2(waves.wavenumbers**2 + LONGEST**2) / 2, OCTAVES - 1.001)
+    return place.astype(np.intp), place - np.floor(place)
 
 
-def _determined(positions: Tensor, signal_to_noise: Tensor, cell: float) -> Tensor:
-    """How many of an octave's waves the data determine, counted as if each wave lived in one cube of side `cell`.
+def _determined(positions: np.ndarray, matrices: np.ndarray, cells: np.ndarray, signals: np.ndarray) -> np.ndarray:
+    """How many of each octave's waves the data determine, counted as if each wave lived in one cube of its `cells`.
 
-    A cube whose springs sum to Q determines 3 - trace (I + Q)^-1 of its three components.
+    A cube whose springs, times the octave's signal, sum to Q determines 3 - trace (I + Q)^-1 of its three components.
     """
-    index = ((positions - positions.amin(1, keepdim=True)) / cell).long()
-    _, rows, columns = shape = (index.amax(1) + 1).tolist()
-    sums = signal_to_noise.new_zeros(9, math.prod(shape))
-    a, b, c, _, d, e, _, _, f = sums.index_add_(1, (index[0] * rows + index[1]) * columns + index[2], signal_to_noise)
+    index = ((positions - positions.min(axis=1, keepdims=True))[:, None] / cells[:, None]).astype(np.intp)
+    side = int(index.max()) + 1
+    keys = ((np.arange(len(cells))[:, None] * side + index[0]) * side + index[1]) * side + index[2]
+    keys, cubes = np.unique(keys.ravel(), return_inverse=True)
+    a, b, c, d, e, f = (np.bincount(cubes, np.outer(signals, matrices[row]).ravel()) for row in (0, 1, 2, 4, 5, 8))
     a, d, f = a + 1, d + 1, f + 1
     minors = d * f - e * e, a * f - c * c, a * d - b * b
     determinant = a * minors[0] + b * (c * e - b * f) + c * (b * e - c * d)
-    undetermined = ((minors[0] + minors[1] + minors[2]) / determinant.clamp_min(1)).clamp(0, 3)
-    return 0.8 * (3 - undetermined).sum()  # the longer waves have already taken about a fifth
+    undetermined = ((minors[0] + minors[1] + minors[2]) / determinant.clip(1)).clip(0, 3)
+    return 0.8 * np.bincount(keys // side**3, 3 - undetermined)  # the longer waves have already taken about a fifth

@@ -1,30 +1,37 @@
 """The space that the engine works in: the fixed side's principal frame, with the larger side's radius as the unit."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from anatreg.mixture.frame import Spread, moved
+from anatreg.devices import on_device
+from anatreg.mixture.cloud import Cloud, columns
+from anatreg.mixture.frame import Spread
 from anatreg.points import OrientedPoints, PointPairs
 from anatreg.transform.warp import affine_from, apply_affine
 
 
 class Workspace:
-    def __init__(self, fixed: OrientedPoints, moving: OrientedPoints, pose: np.ndarray, keep_size: bool) -> None:
+    def __init__(
+        self, fixed: OrientedPoints, moving: OrientedPoints, pose: np.ndarray, keep_size: bool, device: torch.device
+    ) -> None:
         """`pose` (4, 4) is a similarity, from fixed to moving. With `keep_size` its scale is left out."""
-        spread, scale = Spread.of(fixed), float(np.linalg.norm(pose[:3, 0]))
+        spread, scale, self.device = Spread.of(fixed), float(np.linalg.norm(pose[:3, 0])), device
         if keep_size:
             pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1.0
         self.to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius / scale))
         self.to_moving = pose @ self.to_fixed
-        self.centres = moved(fixed, np.linalg.inv(self.to_fixed))
-        self.data = moved(moving, np.linalg.inv(self.to_moving))
+        self.centres = Cloud.of(fixed, device, np.linalg.inv(self.to_fixed))
+        self.data = Cloud.of(moving, device, np.linalg.inv(self.to_moving))
 
-    def enter(self, pairs: PointPairs | None) -> PointPairs:
+    def enter(self, pairs: PointPairs | None) -> tuple[Tensor, Tensor]:
+        """(3, N) each: the pairs' fixed points, and the displacements that take them to the moving ones."""
         pairs = pairs or PointPairs(np.empty((0, 3)), np.empty((0, 3)))
-        return PointPairs(
-            moving=apply_affine(np.linalg.inv(self.to_moving), pairs.moving),
-            fixed=apply_affine(np.linalg.inv(self.to_fixed), pairs.fixed),
-        )
+        fixed = apply_affine(np.linalg.inv(self.to_fixed), pairs.fixed)
+        moving = apply_affine(np.linalg.inv(self.to_moving), pairs.moving)
+        return columns(fixed, self.device), columns(moving - fixed, self.device)
 
-    def displacements_as_given(self, positions: np.ndarray) -> np.ndarray:
+    def displacements_as_given(self, positions: Tensor) -> Tensor:
         """Those that undo the pose, so that the result would be the identity."""
-        return apply_affine(np.linalg.inv(self.to_moving) @ self.to_fixed, positions) - positions
+        change = on_device((np.linalg.inv(self.to_moving) @ self.to_fixed - np.eye(4))[:3], self.device)
+        return torch.addmm(change[:, 3:], change[:, :3], positions)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from anatreg.mixture.pooling import parts_of
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.points import Orientation, OrientedPoints, parts_of
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.pooling import cells_of, parts_of, spacing_of
 from anatreg.mixture.poses import fit_of
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.points import Orientation, OrientedPoints, parts_of
 from anatreg.quality.distances import Nearest, nearest_on
+from anatreg.quality.sampling import patches_of, typical_spacing
 from anatreg.transform.warp import Warp
 
 MATCH_TOLERANCE = 0.025  # in radii
@@ -32,7 +32,7 @@ class Evidence:
 
 def match_tolerance(moving: OrientedPoints, fixed: OrientedPoints) -> float:
     radius = min(Spread.of(moving).radius, Spread.of(fixed).radius)
-    return max(MATCH_TOLERANCE * radius, spacing_of(moving) / 2, spacing_of(fixed) / 2)
+    return max(MATCH_TOLERANCE * radius, typical_spacing(moving) / 2, typical_spacing(fixed) / 2)
 
 
 def gather_evidence(moving: OrientedPoints, fixed: OrientedPoints, warp: Warp, tolerance: float) -> Evidence:
@@ -90,7 +90,7 @@ class _Side:
         if not self.in_view.any():
             return 1.0
         seen = self._probes.only(self.in_view)
-        regions, gain = cells_of(seen, size), (self._fit - self._chance)[self.in_view]
+        regions, gain = patches_of(seen, size), (self._fit - self._chance)[self.in_view]
         weights = np.bincount(regions, seen.weights)
         gains = np.bincount(regions, seen.weights * gain) / weights
         return float(np.average(gains < 0.3 * np.percentile(gains[regions], 75), weights=weights))

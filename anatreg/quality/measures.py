@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from anatreg.geometry.anatomy import Anatomy
-from anatreg.mixture.pooling import parts_of
-from anatreg.points import OrientedPoints, PointPairs, main_points
+from anatreg.points import OrientedPoints, PointPairs, main_points, parts_of
 from anatreg.quality.distances import Nearest, nearest_on
 from anatreg.quality.evidence import Evidence, gather_evidence, match_tolerance
 from anatreg.quality.overlap import dice, is_closed

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from anatreg.mixture.frame import Spread
-from anatreg.mixture.pooling import cells_of, merge
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.quality.sampling import patches_of
 from anatreg.transform.warp import Warp
 
 BOUND_90 = 2.1  # the 90th percentile of true over expected error
@@ -26,8 +26,9 @@ class ErrorModel:
         self._radius, self._is_shape = Spread.of(fixed).radius, fixed.orientation is not Orientation.TANGENT
         matched = matched if matched.any() else ~matched
         support = fixed.only(matched)
-        patches = cells_of(support, PATCH * self._radius)
-        self._patches = cKDTree(merge(support, patches).positions)
+        patches = patches_of(support, PATCH * self._radius)
+        sums = np.stack([np.bincount(patches, support.weights * along) for along in support.positions.T], axis=1)
+        self._patches = cKDTree(sums / np.bincount(patches, support.weights)[:, None])
         self._noise = np.bincount(patches, distances[matched]) / np.bincount(patches)
         bending = _bending(warp, support.positions, LAGS * self._radius)
         # A smooth bend of a surface is pinned by its features; under a rough one it slides far more.

@@ -44,7 +44,7 @@ def _lift(coefficients: Tensor, found: Tensor, refinement: int, aim: float) -> T
     low = torch.nonzero(found < aim) // refinement
     first, last = (low.amin(0) - BLUR_PASSES).clamp_min(0).tolist(), (low.amax(0) + 4 + BLUR_PASSES).tolist()
     region = tuple(slice(a, b) for a, b in zip(first, last, strict=True))
-    with torch.enable_grad():
+    with torch.inference_mode(False), torch.enable_grad():
         near = coefficients[region].clone().requires_grad_()
         shortfall = (aim - determinants(near, refinement)).clamp_min(0).square().sum() / 2
         downhill = -torch.autograd.grad(shortfall, near)[0]

@@ -1,28 +1,28 @@
-"""Cubic B-splines on a regular lattice."""
+"""B-splines on a regular lattice."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 ZERO_LAYERS = 3  # of coefficients on every face, which bring a spline to rest before ITK's valid region ends
 
 
 def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """Applies one matrix along each axis: (C, a, b, c) to (A, B, C', C). Cycling the axes makes it three products."""
-    channels = len(values)
+    channels = values.shape[0]
     for matrix in reversed(matrices):
-        values = matrix @ values.reshape(-1, matrix.shape[1]).T
-    return values.reshape(*(len(matrix) for matrix in matrices), channels)
+        values = matrix.mm(values.reshape(-1, matrix.shape[1]).T)
+    return values.view(*(matrix.shape[0] for matrix in matrices), channels)
 
 
 def contract(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
-    """The transpose of `expand`."""
+    """The transpose of `expand`, to (C, a b c)."""
+    channels = values.shape[-1]
     for matrix in matrices:
-        values = values.reshape(len(matrix), -1).T @ matrix
-    return values.reshape(-1, *(matrix.shape[1] for matrix in matrices))
+        values = values.view(matrix.shape[0], -1).T.mm(matrix)
+    return values.view(channels, -1)
 
 
 def spline_weights(fraction: Tensor) -> Tensor:
@@ -40,36 +40,53 @@ def spline_slopes(fraction: Tensor) -> Tensor:
     )
 
 
+def quadratic_weights(fraction: Tensor) -> Tensor:
+    """(..., 3): the weights of the nodes at -1, 0 and 1 for a point `fraction` past -1/2."""
+    before, after = (fraction - 1).square() / 2, fraction.square() / 2
+    return torch.stack([before, 1 - before - after, after], dim=-1)
+
+
+def bag_sums(table: Tensor, rows: Tensor, starts: Tensor, weights: Tensor | None = None) -> Tensor:
+    """The sum of `table`'s `rows`, times their `weights`, from each of `starts` to the next."""
+    return torch.embedding_bag(table.contiguous(), rows, starts, per_sample_weights=weights)[0]
+
+
+def sorted_runs(keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The order that sorts int32 `keys`, and where in it each key below `count` starts."""
+    keys, order = keys.sort(stable=True)
+    every_key = torch.arange(count, device=keys.device, dtype=torch.int32)
+    return order.int(), torch.searchsorted(keys, every_key, out_int32=True)
+
+
 class SplineSampler:
     """The sparse matrix that takes a lattice's coefficients to the spline's values at fixed points."""
 
-    def __init__(self, coordinates: Tensor, shape: Sequence[int]) -> None:
-        """`coordinates` (N, 3) are in node spacings, from 1 to below shape - 2."""
-        self._shape = tuple(shape)
+    def __init__(self, coordinates: Tensor, shape: Sequence[int], degree: int = 3) -> None:
+        """`coordinates` (N, 3) are in node spacings, from 1 to below shape - 2. The degree is 2 or 3."""
+        self._shape, self._taps = tuple(shape), (degree + 1) ** 3
+        coordinates = coordinates if degree == 3 else coordinates + 0.5
         corner = coordinates.floor()
-        x, y, z = spline_weights(coordinates - corner).unbind(1)
-        self._weights = ((x[:, :, None] * y[:, None]).reshape(-1, 16, 1) * z[:, None]).reshape(-1, 64)
-        steps = torch.arange(-1, 3, device=coordinates.device, dtype=torch.int32)
-        offsets = self._flat(torch.cartesian_prod(steps, steps, steps))
-        self._nodes = self._flat(corner.int())[:, None] + offsets
+        x, y, z = (spline_weights if degree == 3 else quadratic_weights)(coordinates - corner).permute(1, 2, 0)
+        self._weights = (x[:, None, None] * (y[:, None] * z)).view(self._taps, -1).T.flatten()
+        steps = torch.arange(-1, degree, device=coordinates.device, dtype=torch.int32)
+        offsets = self._flat(steps[:, None, None], steps[:, None], steps).flatten()
+        self._nodes = (self._flat(*corner.int().T)[:, None] + offsets).flatten()
+        self._starts = torch.arange(0, len(self._nodes), self._taps, device=coordinates.device, dtype=torch.int32)
 
     def sample(self, coefficients: Tensor) -> Tensor:
         """(A, B, C', C) to (N, C)."""
-        table = coefficients.reshape(-1, coefficients.shape[-1])
-        return embedding_bag(self._nodes, table, per_sample_weights=self._weights, mode="sum")
+        return bag_sums(coefficients.reshape(-1, coefficients.shape[-1]), self._nodes, self._starts, self._weights)
 
     def splat(self, values: Tensor) -> Tensor:
         """The transpose of `sample`. It gathers in a fixed order, so it repeats exactly, which a scatter would not."""
-        points, starts, weights = self._by_node
-        sums = embedding_bag(points, values.contiguous(), starts, per_sample_weights=weights, mode="sum")
-        return sums.reshape(*self._shape, -1)
+        return bag_sums(values, *self._by_node).view(*self._shape, -1)
 
     @cached_property
     def _by_node(self) -> tuple[Tensor, Tensor, Tensor]:
-        nodes, order = self._nodes.flatten().sort(stable=True)
-        every_node = torch.arange(torch.Size(self._shape).numel(), device=nodes.device, dtype=torch.int32)
-        starts = torch.searchsorted(nodes, every_node, out_int32=True)
-        return (order >> 6).int(), starts, self._weights.flatten().index_select(0, order)
+        order, starts = sorted_runs(self._nodes, torch.Size(self._shape).numel())
+        points = torch.arange(len(self._starts), device=order.device, dtype=torch.int32)
+        points = points[:, None].expand(-1, self._taps).flatten()
+        return points.index_select(0, order), starts, self._weights.index_select(0, order)
 
-    def _flat(self, index: Tensor) -> Tensor:
-        return (index[:, 0] * self._shape[1] + index[:, 1]) * self._shape[2] + index[:, 2]
+    def _flat(self, x: Tensor, y: Tensor, z: Tensor) -> Tensor:
+        return (x * self._shape[1] + y) * self._shape[2] + z

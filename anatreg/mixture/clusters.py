@@ -1,0 +1,32 @@
+"""A hundred or so neighbourhoods, the same at every level."""
+
+from dataclasses import replace
+
+from torch import Tensor
+
+from anatreg.mixture.cloud import Cloud
+from anatreg.mixture.groups import Groups
+from anatreg.mixture.neighbours import ranking_distances
+from anatreg.mixture.pooling import pool_to_count
+
+CLUSTERS = 100
+
+
+def cluster_middles(cloud: Cloud) -> Tensor:
+    """(3, C)."""
+    return pool_to_count(replace(cloud, parts=None), CLUSTERS).positions
+
+
+class Clusters(Groups):
+    def __init__(self, middles: Tensor, members: Tensor) -> None:
+        super().__init__(members, middles.shape[1])
+        self.middles = middles
+
+    @classmethod
+    def around(cls, middles: Tensor, positions: Tensor) -> "Clusters":
+        """Each of `positions` (3, N) joins the nearest of `middles` (3, C)."""
+        return cls(middles, ranking_distances(positions, middles).min(1).indices)
+
+    def first(self, count: int) -> "Clusters":
+        """The same clusters, of the first `count` points only."""
+        return self if count == len(self.members) else Clusters(self.middles, self.members[:count])

@@ -1,0 +1,41 @@
+"""Sums over groups of items, which repeat exactly on every device."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatreg.devices import on_host
+from anatreg.transform.lattice import bag_sums, sorted_runs
+
+
+class Groups:
+    def __init__(self, members: Tensor, count: int) -> None:
+        """`members` (N,) holds each item's group, below `count`."""
+        self.members, self.count = members, count
+
+    @classmethod
+    def by(cls, keys: Tensor) -> "Groups":
+        """One group for each distinct key, in rising order."""
+        if on_host(keys):  # NumPy sorts several times faster
+            distinct, members = map(torch.from_numpy, np.unique(keys.numpy(), return_inverse=True))
+        else:
+            distinct, members = keys.unique(return_inverse=True)
+        return cls(members, len(distinct))
+
+    def sums(self, values: Tensor) -> Tensor:
+        """(..., N) to (..., count)."""
+        shape = *values.shape[:-1], self.count
+        if on_host(values):
+            return values.new_zeros(shape).scatter_add_(-1, self.members.expand_as(values), values)
+        # A GPU scatters in a different order each time, so it gathers instead.
+        return bag_sums(values.reshape(-1, values.shape[-1]).T, *self._runs).T.reshape(shape)
+
+    def spread(self, values: Tensor) -> Tensor:
+        """(..., count) to (..., N): each item takes its group's value."""
+        return values.index_select(-1, self.members)
+
+    @cached_property
+    def _runs(self) -> tuple[Tensor, Tensor]:
+        return sorted_runs(self.members.int(), self.count)

@@ -1,0 +1,24 @@
+"""The engine's view of how points are laid out, in their own unit."""
+
+import numpy as np
+
+from anatreg.devices import CPU
+from anatreg.mixture.cloud import Cloud
+from anatreg.mixture.neighbours import spacing_of
+from anatreg.mixture.pooling import cells_of
+from anatreg.points import OrientedPoints
+from anatreg.transform.warp import affine_from
+
+
+def patches_of(points: OrientedPoints, size: float) -> np.ndarray:
+    """The number of each point's cube, counting occupied cubes only."""
+    return cells_of(_centred(points, size), 1.0).members.numpy()
+
+
+def typical_spacing(points: OrientedPoints) -> float:
+    size = float(np.ptp(points.positions)) or 1.0
+    return size * spacing_of(_centred(points, size).positions)
+
+
+def _centred(points: OrientedPoints, unit: float) -> Cloud:
+    return Cloud.of(points, CPU, affine_from(np.eye(3) / unit, -points.positions.mean(axis=0) / unit))
