@@ -5,6 +5,7 @@ Slicer store a transform, so the field that EM solves for is the very one that i
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from anatreg.mixture.field import Field
 from anatreg.mixture.level import Level
 from anatreg.mixture.local_width import local_width
 from anatreg.mixture.overlap import unseen_shares
-from anatreg.mixture.schedule import CELL_RATIO, COARSEST_CELL, Schedule, Step
+from anatreg.mixture.schedule import CELL_RATIO, Schedule, Step
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.spectrum import Spectrum
@@ -35,9 +36,8 @@ SETTLED = 0.02  # cells moved in an iteration
 EASY = 6
 STALE = 0.15
 GUESS_CELL = 0.13
-AFF = True
 TRUST = 0.99
-GUESS_STEPS = 4
+GUESS_STEPS = 8
 LOG = []
 GUESS_SIGMA, GUESS_WAVELENGTH = 0.03, 0.4
 LANDMARK_SIGMA = 0.01  # about as well as one can click
@@ -72,29 +72,41 @@ class Engine:
         self._spectrum, self._waves = Spectrum.supple(), Waves(self._box, np.inf)
         self._width: LocalWidth | None = None
         self._parameters = torch.zeros(3, AFFINE_TERMS, device=device)
+        self._step: Step | None = None  # the last one taken
         self._level: Level | None = None
         if guess:
             self._follow_guess(guessed, guessed_shifts)
 
-    def run(self, progress: Progress = silent, until_cell: float = 0.0) -> None:
-        """Goes through the levels, or only those with cells larger than `until_cell`."""
-        schedule = Schedule(self._space.centres, self._space.data, self._are_curves)
-        # A guess takes the place of the coarsest levels.
-        step = schedule.step_at(GUESS_CELL) if self._waves.bends else schedule.affine_step() if AFF else schedule.step_at(COARSEST_CELL)
-        while True:
-            step = replace(step, learns_kernel=False) if until_cell else step
-            level = self._level_for(step)
-            shares = schedule.share_before(step.cell), schedule.share_before(step.cell * CELL_RATIO**step.bends)
-            self._converge(level, step, part_of(progress, *shares))
-            self._parameters, self._level = level.parameters, level
-            if step.is_last or (step.bends and step.cell * CELL_RATIO < until_cell):
-                break
-            step = schedule.step_after(step, was_easy=level.iterations <= EASY and float(level.components.trust) > TRUST)
-        if self._settings.stiffness != 1 and self._waves.bends:
-            self._restiffen(level, step, part_of(progress, 1, 1))
+    def run(self, progress: Progress = silent) -> None:
+        while not (self._step and self._step.is_last):
+            step = self._next_step()
+            self._take(step, part_of(progress, *self._schedule.shares(step)))
+        if self._settings.stiffness != 1 and self._level and self._waves.bends:
+            self._restiffen(self._level, self._step, part_of(progress, 1, 1))
+
+    def search(self, down_to: float) -> None:
+        """Only the affine level and those with cells of at least `down_to`, under the kernel for searching."""
+        while not self._step or (not self._step.is_last and self._step.cell * CELL_RATIO > down_to):
+            self._take(replace(self._next_step(), learns_kernel=False), silent)
 
     def warp(self) -> Warp:
         return to_warp(self._parameters, self._waves, self._width, self._space)
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        return Schedule(self._space.centres, self._space.data, self._are_curves)
+
+    def _next_step(self) -> Step:
+        if self._step and self._level:
+            was_easy = self._level.iterations <= EASY and float(self._level.components.trust) > TRUST
+            return self._schedule.step_after(self._step, was_easy)
+        # A guess takes the place of the coarsest levels.
+        return self._schedule.step_at(GUESS_CELL) if self._waves.bends else self._schedule.affine_step()
+
+    def _take(self, step: Step, progress: Progress) -> None:
+        level = self._level_for(step)
+        self._converge(level, step, progress)
+        self._parameters, self._step, self._level = level.parameters, step, level
 
     def _follow_guess(self, positions: Tensor, shifts: Tensor) -> None:
         solver = self._solver_for(positions, GUESS_WAVELENGTH)

@@ -1,19 +1,20 @@
 """Coarser versions of a cloud, for the coarse-to-fine levels."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.devices import CPU
-from anatreg.mixture.cloud import Cloud, dots, every_nth, unit
+from anatreg.mixture.cloud import Cloud, dots, unit
 from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.groups import Groups
 from anatreg.points import Orientation, OrientedPoints
 
 KEY_BITS = 17  # for each coordinate of a cube
-MOST_SAMPLES = 60_000
+COUNT_RANGE = 0.75, 1.1
+MOST_TRIES = 6
 
 
 def pool(cloud: Cloud, cell: float) -> Cloud:
@@ -22,30 +23,32 @@ def pool(cloud: Cloud, cell: float) -> Cloud:
 
 
 def pool_to_count(cloud: Cloud, count: int) -> Cloud:
-    """At most `count` points, and not many fewer, from a cloud whose radius is about 1."""
-    return cloud if len(cloud) <= count else merge(cloud, cells_to_count(cloud, count))
+    """About `count` points, from a cloud whose radius is about 1."""
+    if len(cloud) <= count:
+        return cloud
+    cell, dimension = (3.5 if cloud.orientation is Orientation.TANGENT else 4.2) / count**0.5, 2.0
+    cells = cells_of(cloud, cell)
+    for _ in range(MOST_TRIES):  # parts stay apart, so a cloud of many may never get there
+        if COUNT_RANGE[0] <= (excess := cells.count / count) <= COUNT_RANGE[1]:
+            break
+        # The count falls with a power of the cell: 1 for a curve, up to 3 for a tree that fills its organ.
+        growth, before = excess ** (1 / dimension), cells.count
+        cells = cells_of(cloud, cell := cell * growth)
+        dimension = min(max(math.log(before / cells.count, growth), 1), 3)
+    return merge(cloud, cells)
 
 
-def fewer_points(points: OrientedPoints, spread: Spread, count: int) -> OrientedPoints:
-    """`pool_to_count` on the host, in the points' own frame and unit."""
-    if len(points) <= count:
-        return points
+def sketches(points: OrientedPoints, spread: Spread, counts: list[int], device: torch.device) -> list[OrientedPoints]:
+    """`pool_to_count` for the host's use, in the points' own frame and unit. Each is pooled from the one before."""
     to_world = spread.to_world(spread.radius)
-    some = points.only(every_nth(len(points), MOST_SAMPLES))
-    pooled = pool_to_count(Cloud.of(some, CPU, np.linalg.inv(to_world)), count)
-    positions, directions, amounts = (
-        values.numpy().T.astype(float, order="C") for values in (pooled.positions, pooled.directions, pooled.amounts)
-    )
-    parts = None if pooled.parts is None else pooled.parts.numpy()
-    return moved(OrientedPoints(positions, directions, amounts, points.orientation, parts=parts), to_world)
-
-
-def cells_to_count(cloud: Cloud, count: int) -> Groups:
-    cell = (3 if cloud.orientation is Orientation.TANGENT else 4) / count**0.5
-    # Cubes wider than the cloud cannot merge it further, as parts stay apart.
-    while (cells := cells_of(cloud, cell)).count > count and cell < 4:
-        cell *= 1.05 * (cells.count / count) ** 0.45
-    return cells
+    cloud, found = Cloud.of(points, device, np.linalg.inv(to_world)), []
+    for count in counts:
+        cloud = pool_to_count(cloud, count)
+        values = torch.cat([cloud.positions, cloud.directions, cloud.amounts[None]]).cpu().numpy().T.astype(float)
+        parts = None if cloud.parts is None else cloud.parts.cpu().numpy()
+        pooled = OrientedPoints(values[:, :3], values[:, 3:6], values[:, 6], points.orientation, parts=parts)
+        found.append(moved(pooled, to_world))
+    return found
 
 
 def cells_of(cloud: Cloud, cell: float) -> Groups:

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from scipy.spatial import cKDTree
 
+from anatreg.mixture.closest_points import fit_of, rigid_fits
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.pooling import fewer_points
-from anatreg.mixture.poses import Pose, candidate_poses, fit_of, rigid_fits
+from anatreg.mixture.pooling import sketches
+from anatreg.mixture.poses import Pose, candidate_poses
 from anatreg.mixture.settings import Settings
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points, parts_of
-from anatreg.progress import Progress, part_of, silent
+from anatreg.progress import Progress, silent
 from anatreg.transform.warp import Warp, affine_from
 
 DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
@@ -21,6 +22,7 @@ CLEAR_LEAD = 0.08
 POOR_FIT, CLEAR_LEAD_IF_POOR = 0.65, 0.2  # for surfaces: under a strong bend a rigid fit says little
 MOST_TRIALS, MOST_TRIALS_BY_GUESS = 4, 7
 TRIAL_CELL = 0.08  # in radii
+SAME_FIT = 0.1  # in radii
 TRIAL_POINTS = 2000
 TRIAL_REACH = 0.03  # in radii
 STRAIN_COST = 0.5, 1.5  # for vessels, and for surfaces, which fit closely from any pose
@@ -40,7 +42,7 @@ def choose_pose(
     """(4, 4), from fixed to moving: rigid, but for one scale where one side is the other grown."""
     if guides and _spans_a_plane(guides.fixed):
         weights = np.ones((1, len(guides.fixed)))
-        turns, fixed_means, moving_means = rigid_fits(guides.fixed, guides.moving[None], weights)
+        turns, fixed_means, moving_means = rigid_fits(guides.fixed.T, guides.moving.T[:, None], weights)
         return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0])
 
     is_swapped = Spread.of(fixed).radius > Spread.of(moving).radius
@@ -50,24 +52,40 @@ def choose_pose(
         return np.linalg.inv(matrix) if is_swapped else matrix
 
     is_surface = fixed.orientation is not Orientation.TANGENT
-    trials = _worth_a_trial(candidate_poses(smaller, larger), is_surface)
+    trials = _worth_a_trial(candidate_poses(smaller, larger, device), is_surface)
     trials = trials[: MOST_TRIALS_BY_GUESS if guesser else MOST_TRIALS]
     if len(trials) == 1:
         return oriented(trials[0].matrix)
-    smaller, larger = (fewer_points(side, Spread.of(side), TRIAL_POINTS) for side in (smaller, larger))
-    tried = []
-    for number, pose in enumerate(trials):
-        reporting = part_of(
-            lambda _, done: progress("Finding the pose", done), number / len(trials), (number + 1) / len(trials)
-        )
-        reporting("", 0.0)
+    (smaller,), (larger,) = (sketches(side, Spread.of(side), [TRIAL_POINTS], device) for side in (smaller, larger))
+
+    def started(pose: Pose) -> Engine:
+        progress("Finding the pose", 0.0)
         guess = guesser(oriented(pose.matrix)) if guesser else None
         guess = guess.swapped() if guess and is_swapped else guess
         engine = Engine(smaller, larger, pose.matrix, Settings(adaptive_kernel=False), device, guess=guess)
         if not guess:
-            engine.run(reporting, TRIAL_CELL)
+            engine.search(down_to=np.inf)
+        return engine
+
+    engines = [(pose, started(pose)) for pose in trials]
+    if not guesser:
+        engines = _apart(engines, smaller)
+    if len(engines) == 1:
+        return oriented(engines[0][0].matrix)
+    tried = []
+    for pose, engine in engines:
+        progress("Finding the pose", len(tried) / len(engines))
+        if not guesser:
+            engine.search(down_to=TRIAL_CELL)
         tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), smaller, larger)))
     return oriented(min(tried, key=_cost).matrix)
+
+
+def _apart(engines: list[tuple[Pose, Engine]], centres: OrientedPoints) -> list[tuple[Pose, Engine]]:
+    """One of each set of trials that the affine level has brought to the same place."""
+    places = np.array([engine.warp().to_moving(centres.positions[::8]) for _, engine in engines])
+    gaps = np.linalg.norm(places[:, None] - places, axis=-1).mean(axis=-1) / Spread.of(centres).radius
+    return [trial for number, trial in enumerate(engines) if not (gaps[number, :number] < SAME_FIT).any()]
 
 
 def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:

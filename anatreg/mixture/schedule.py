@@ -13,13 +13,15 @@ COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
 ENOUGH_POINTS = 40_000
 SURFACE_POINTS = 7000
-SHORTEST_WAVE, CELLS_PER_WAVE = 0.25, 6
+SHORTEST_WAVE = 0.3
+CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
 ITERATIONS, LAST_ITERATIONS = 3, 9
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
 NOISE = 0.15  # in point spacings
 LEARN = 2.9
 LEAP = 2
+SIG = 0.6, 0.4
 CURVE, BARE = 1.8, 0.5
 
 
@@ -37,7 +39,7 @@ class Step:
 
     @property
     def wavelength(self) -> float:
-        return max(CELLS_PER_WAVE * self.cell, SHORTEST_WAVE)
+        return max((CELLS_PER_LAST_WAVE if self.is_last else CELLS_PER_WAVE) * self.cell, SHORTEST_WAVE)
 
     @property
     def sliding_sigma(self) -> float:
@@ -84,10 +86,11 @@ class Schedule:
         cell = step.cell * CELL_RATIO ** (LEAP if was_easy else 1)
         return self.step_at(cell)
 
-    def share_before(self, cell: float) -> float:
-        """Roughly how much of the work is done when a level with these cells starts."""
-        return (1 / cell - 1 / COARSEST_CELL) / (1 / (CELL_RATIO * self.finest) - 1 / COARSEST_CELL)
+    def shares(self, step: Step) -> tuple[float, float]:
+        """Roughly how much of the work is done before a step, and after it."""
+        before, after = (CELL_RATIO * self.finest / step.cell, self.finest / step.cell)
+        return (before, after) if step.bends else (0.0, before)
 
 
 def _searching(cell: float) -> np.ndarray:
-    return np.linspace(0.6, 0.4, ITERATIONS) * cell
+    return np.linspace(*SIG, ITERATIONS) * cell

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from anatreg.mixture.closest_points import fit_of
 from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.poses import fit_of
 from anatreg.points import Orientation, OrientedPoints, parts_of
 from anatreg.quality.distances import Nearest, nearest_on
 from anatreg.quality.sampling import patches_of, typical_spacing

@@ -1,0 +1,101 @@
+"""Robust ICP from many poses at once, on a few points each. It runs on the host, so every device starts alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from anatreg.mixture.frame import Spread
+from anatreg.points import Orientation, OrientedPoints, parts_of
+
+REACH = 0.08  # of the radius: how near counts as touching
+CELLS, SPARE_CELLS = 64, 3  # along the table's diagonal, and around the points
+
+
+class Fits(NamedTuple):
+    """A batch of poses."""
+
+    rotations: np.ndarray  # (B, 3, 3)
+    centres: np.ndarray  # (B, 3), where the source's centre goes
+    scales: np.ndarray  # (B,)
+    mismatch: np.ndarray  # (B,)
+
+    @classmethod
+    def starting_at(cls, rotations: ArrayLike, centres: ArrayLike, scales: ArrayLike) -> "Fits":
+        """Every rotation at every place."""
+        rotations, count = np.array(rotations), len(np.array(rotations))
+        centres, scales = np.repeat(centres, count, axis=0), np.repeat(scales, count)
+        return cls(np.tile(rotations, (len(scales) // count, 1, 1)), centres, scales, np.ones(len(scales)))
+
+    @classmethod
+    def joined(cls, *batches: "Fits") -> "Fits":
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def best(self, count: int) -> "Fits":
+        return self.only(np.argsort(self.mismatch)[:count])
+
+    def only(self, kept: np.ndarray | slice) -> "Fits":
+        return Fits(*(values[kept] for values in self))
+
+
+class Target:
+    """The larger cloud, with a table of the nearest point to everywhere around it. Lengths inside are in its cells."""
+
+    def __init__(self, points: OrientedPoints, source: Spread) -> None:
+        self._source, self._parts, extent = source, parts_of(points), np.ptp(points.positions, axis=0)
+        self._cell = float(np.linalg.norm(extent)) / CELLS
+        self._origin = points.positions.min(axis=0) - SPARE_CELLS * self._cell
+        self._positions = _columns((points.positions - self._origin) / self._cell)
+        self._directions = _columns(points.directions)
+        owners = np.full((extent / self._cell).astype(int) + 2 * SPARE_CELLS + 1, -1, np.int32)
+        owners[tuple(self._positions.astype(int))] = np.arange(len(points))
+        nearest = ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
+        self._nearest = owners.take((nearest[0] * owners.shape[1] + nearest[1]) * owners.shape[2] + nearest[2])
+
+    def attract(self, source: OrientedPoints, starts: Fits, steps: int) -> Fits:
+        offsets, weights = _columns((source.positions - self._source.centre) / self._cell), _columns(source.weights)
+        rotations, centres, scales = (
+            values.astype(np.float32)
+            for values in (starts.rotations, (starts.centres - self._origin) / self._cell, starts.scales[:, None])
+        )
+        reach = (REACH * self._source.radius / self._cell * scales) ** 2
+        for step in range(steps):
+            placed = _turned(rotations * scales[..., None], offsets) + centres.T[..., None]
+            cells = np.ravel_multi_index(tuple(placed.astype(np.intp)), self._nearest.shape, mode="clip")
+            partners = self._positions.take(nearest := self._nearest.take(cells), axis=1)
+            gaps = np.square(partners - placed).sum(axis=0) / reach
+            widening = 5 * 0.4 ** (step / max(1, steps - 1))
+            rotations, own_means, means = rigid_fits(offsets, partners, weights / (1 + gaps / widening**2) ** 2)
+            centres = means - scales * (rotations @ own_means[..., None])[..., 0]
+        cosines = (_turned(rotations, _columns(source.directions)) * self._directions.take(nearest, axis=1)).sum(axis=0)
+        fit = fit_of(gaps, cosines, source.orientation) * (parts_of(source) == self._parts.take(nearest))
+        centres = self._origin + self._cell * centres.astype(float)
+        return Fits(rotations, centres, starts.scales, 1 - fit @ weights / weights.sum())
+
+
+def rigid_fits(
+    source: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Kabsch's fits of `source` (3, N) to each of `targets` (3, B, N): rotations, and both sides' weighted means."""
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    weighted = targets * shares
+    source_means, target_means = shares @ source.T, weighted.sum(axis=2).T
+    covariance = (weighted @ source.T).swapaxes(0, 1) - target_means[:, :, None] * source_means[:, None]
+    left, _, right = np.linalg.svd(covariance)
+    left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
+    return left @ right, source_means, target_means
+
+
+def fit_of(squared_gaps: np.ndarray, cosines: np.ndarray, orientation: Orientation) -> np.ndarray:
+    """1 for a point that touches its partner and points the same way, falling to 0."""
+    return (cosines.clip(0) if orientation is Orientation.NORMAL else cosines) ** 2 / (1 + squared_gaps)
+
+
+def _columns(vectors: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(vectors.T, np.float32)
+
+
+def _turned(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(3, B, N) from (B, 3, 3) and (3, N)."""
+    return (matrices.swapaxes(0, 1).reshape(-1, 3) @ vectors).reshape(3, len(matrices), -1)
