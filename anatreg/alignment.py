@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from anatreg.devices import CPU
-from anatreg.mixture.cloud import Cloud, every_nth
 from anatreg.mixture.engine import Engine
-from anatreg.mixture.frame import Spread, moved
+from anatreg.mixture.frame import moved
+from anatreg.mixture.framed import Framed
 from anatreg.mixture.overlap import unseen_shares
 from anatreg.mixture.pose_choice import Guesser, choose_pose
 from anatreg.mixture.settings import METHODS
@@ -17,6 +16,7 @@ from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
 from anatreg.progress import Progress, part_of, silent
+from anatreg.replay import replaying
 from anatreg.transform.inversion import inverted
 from anatreg.transform.warp import Warp, apply_affine
 
@@ -32,34 +32,35 @@ def align(
     guides: PointPairs | None = None,
     progress: Progress = silent,
 ) -> Warp:
-    progress("Finding the pose", 0.0)
-    guesser = None
-    if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
-        guesser = _guesser(main_points(moving), main_points(fixed), options, device)
-    pose = choose_pose(fixed, moving, device, guides, guesser, part_of(progress, 0.0, 0.1))
-    settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-    guess = guesser(pose) if guesser and options.stop_at == "deformable" else None
-    if guess and options.mode == "instant":
-        return Engine(fixed, moving, pose, settings, device, guides, guess).warp()
-
-    # Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
-    # do no harm. So where the moving side is only a part of the fixed one, it gives the centres.
-    fixed_unseen, moving_unseen = _unseen_shares(fixed, moving, pose)
-    backward = fixed_unseen > moving_unseen + CLEARLY_MORE
-    if backward:
-        swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
-        engine = Engine(moving, fixed, np.linalg.inv(pose), settings, device, *swapped)
-    else:
-        engine = Engine(fixed, moving, pose, settings, device, guides, guess)
-    engine.run(part_of(progress, 0.1, 0.95))
-    return inverted(engine.warp(), part_of(progress, 0.95, 1.0)) if backward else engine.warp()
+    with replaying(device):
+        progress("Finding the pose", 0.0)
+        sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None
+        if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
+            guesser = _guesser(main_points(moving), main_points(fixed), options, device)
+        pose = choose_pose(*sides, guides, guesser, part_of(progress, 0.0, 0.1))
+        settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
+        guess = guesser(pose) if guesser and options.stop_at == "deformable" else None
+        if guess and options.mode == "instant":
+            return Engine(*sides, pose, settings, guides, guess).warp()
+        if backward := _moving_is_a_part(*sides, pose):
+            swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
+            engine = Engine(sides[1], sides[0], np.linalg.inv(pose), settings, *swapped)
+        else:
+            engine = Engine(*sides, pose, settings, guides, guess)
+        engine.run(part_of(progress, 0.1, 0.95))
+        warp = engine.warp()
+    return inverted(warp, part_of(progress, 0.95, 1.0)) if backward else warp
 
 
-def _unseen_shares(fixed: OrientedPoints, moving: OrientedPoints, pose: np.ndarray) -> tuple[float, float]:
-    fixed, moving = (side.only(every_nth(len(side), 4000)) for side in (fixed, moving))
-    spread = Spread.of(fixed)
-    to_fixed = spread.to_world(spread.radius)
-    return unseen_shares(Cloud.of(fixed, CPU, np.linalg.inv(to_fixed)), Cloud.of(moving, CPU, np.linalg.inv(pose @ to_fixed)))
+def _moving_is_a_part(fixed: Framed, moving: Framed, pose: np.ndarray) -> bool:
+    """Then it must give the mixture's centres.
+
+    Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
+    do no harm.
+    """
+    placed = moving.cloud.moved(np.linalg.inv(pose @ fixed.to_world) @ moving.to_world)
+    fixed_unseen, moving_unseen = unseen_shares(fixed.cloud, placed)
+    return fixed_unseen > moving_unseen + CLEARLY_MORE
 
 
 def _guesser(moving: OrientedPoints, fixed: OrientedPoints, options: Options, device: torch.device) -> Guesser:

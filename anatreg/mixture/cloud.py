@@ -1,6 +1,6 @@
 """Points as the engine holds them: float32 on its device, coordinates first so that sums run along memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from anatreg.devices import on_device
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.transform.warp import affine_from
 
 # A cube crossed by twice the vessel says more than one crossed by a single vessel, but not twice as much.
 WEIGHT_POWER = 0.7
@@ -42,16 +43,32 @@ class Cloud:
     parts: Tensor | None = None  # (N,); None if there is only one
 
     @classmethod
-    def of(cls, points: OrientedPoints, device: torch.device, frame: np.ndarray | None = None) -> "Cloud":
-        """The points after `frame` (4, 4), a rigid motion and a change of unit."""
-        frame = np.eye(4) if frame is None else frame
-        linear, values = frame[:3, :3], np.empty((7, len(points)), np.float32)
-        values[:3] = linear @ points.positions.T + frame[:3, 3:]
-        values[3:6] = linear / np.linalg.norm(linear[0]) @ points.directions.T
-        values[6] = points.weights / points.weights.mean()
+    def of(
+        cls,
+        points: OrientedPoints,
+        device: torch.device,
+        origin: np.ndarray | float = 0.0,
+        length: float = 1.0,
+        axes: np.ndarray | None = None,
+    ) -> "Cloud":
+        """The points relative to `origin`, in units of `length`, along the columns of `axes`."""
+        values = np.empty((7, len(points)), np.float32)
+        np.subtract(points.positions.T, np.reshape(origin, (-1, 1)), out=values[:3])
+        values[3:6], values[6] = points.directions.T, points.weights / points.weights.mean()
         tensor = on_device(values, device)
         parts = None if points.parts is None or not np.ptp(points.parts) else torch.tensor(points.parts, device=device)
-        return cls(tensor[:3], tensor[3:6], tensor[6], points.orientation, parts)
+        cloud = cls(tensor[:3], tensor[3:6], tensor[6], points.orientation, parts)
+        return cloud.moved(affine_from((np.eye(3) if axes is None else axes.T) / length, np.zeros(3)))
+
+    def moved(self, matrix: np.ndarray) -> "Cloud":
+        """After a rigid motion and a change of unit."""
+        rotation = matrix[:3, :3] / np.linalg.norm(matrix[0, :3])
+        linear, shift, turn = on_device(np.hstack([matrix[:3], rotation]), self.positions.device).split([3, 1, 3], 1)
+        return replace(self, positions=shift.addmm(linear, self.positions), directions=turn.mm(self.directions))
+
+    def only(self, kept: Tensor | slice) -> "Cloud":
+        values = self.positions[:, kept], self.directions[:, kept], self.amounts[kept]
+        return Cloud(*values, self.orientation, None if self.parts is None else self.parts[kept])
 
     def __len__(self) -> int:
         return self.positions.shape[1]

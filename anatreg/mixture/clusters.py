@@ -4,17 +4,18 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud
+from anatreg.mixture.cloud import Cloud, every_nth
 from anatreg.mixture.groups import Groups
 from anatreg.mixture.neighbours import ranking_distances
 from anatreg.mixture.pooling import pool_to_count
+from anatreg.points import Orientation
 
 CLUSTERS = 100
 
 
 def cluster_middles(cloud: Cloud) -> Tensor:
-    """(3, C)."""
-    return pool_to_count(replace(cloud, parts=None), CLUSTERS).positions
+    """(3, C), by position alone."""
+    return pool_to_count(replace(cloud.only(every_nth(len(cloud), 40 * CLUSTERS)), orientation=Orientation.TANGENT, parts=None), CLUSTERS).positions
 
 
 class Clusters(Groups):

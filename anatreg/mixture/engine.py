@@ -16,17 +16,18 @@ from anatreg.mixture.clusters import Clusters, cluster_middles
 from anatreg.mixture.components import Components
 from anatreg.mixture.export import to_warp
 from anatreg.mixture.field import Field
+from anatreg.mixture.framed import Framed
 from anatreg.mixture.level import Level
 from anatreg.mixture.local_width import local_width
 from anatreg.mixture.overlap import unseen_shares
-from anatreg.mixture.schedule import CELL_RATIO, Schedule, Step
+from anatreg.mixture.schedule import CELL_RATIO, COARSEST_CELL, Schedule, Step
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.spectrum import Spectrum
 from anatreg.mixture.springs import Springs
 from anatreg.mixture.waves import AFFINE_TERMS, Box, LocalWidth, Waves
 from anatreg.mixture.workspace import Workspace
-from anatreg.points import Orientation, OrientedPoints, PointPairs
+from anatreg.points import Orientation, PointPairs
 from anatreg.progress import Progress, part_of, silent
 from anatreg.transform.warp import Warp
 
@@ -34,7 +35,7 @@ from anatreg.transform.warp import Warp
 FADE_MARGIN = 0.8  # how far outside both inputs the field reaches zero
 SETTLED = 0.02  # cells moved in an iteration
 EASY = 6
-STALE = 0.15
+STALE, STALE2 = 0.15, 0.05
 GUESS_CELL = 0.13
 TRUST = 0.99
 GUESS_STEPS = 8
@@ -53,17 +54,16 @@ class Engine:
 
     def __init__(
         self,
-        fixed: OrientedPoints,
-        moving: OrientedPoints,
+        fixed: Framed,
+        moving: Framed,
         pose: np.ndarray,
         settings: Settings,
-        device: torch.device,
         landmarks: PointPairs | None = None,
         guess: PointPairs | None = None,
     ) -> None:
         """`pose` is a similarity, fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
-        self._space = space = Workspace(fixed, moving, pose, settings.stop_at == "rigid", device)
-        self._settings, self._are_curves = settings, fixed.edges is not None or moving.edges is not None
+        self._space = space = Workspace(fixed, moving, pose, settings.stop_at == "rigid")
+        self._settings, self._are_curves = settings, fixed.is_curves or moving.is_curves
         self._landmarks, landmark_shifts = space.enter(landmarks)
         self._guides = Springs.tying(landmark_shifts, LANDMARK_SIGMA**-2)
         guessed, guessed_shifts = space.enter(guess)
@@ -71,7 +71,7 @@ class Engine:
         self._box, self._middles = Box.around(everything, FADE_MARGIN), cluster_middles(space.centres)
         self._spectrum, self._waves = Spectrum.supple(), Waves(self._box, np.inf)
         self._width: LocalWidth | None = None
-        self._parameters = torch.zeros(3, AFFINE_TERMS, device=device)
+        self._parameters = torch.zeros(3, AFFINE_TERMS, device=space.device)
         self._step: Step | None = None  # the last one taken
         self._level: Level | None = None
         if guess:
@@ -94,45 +94,49 @@ class Engine:
 
     @cached_property
     def _schedule(self) -> Schedule:
-        return Schedule(self._space.centres, self._space.data, self._are_curves)
+        return Schedule(self._space.centres, self._space.data, self._are_curves, GUESS_CELL if self._waves.bends else COARSEST_CELL)
 
     def _next_step(self) -> Step:
-        if self._step and self._level:
-            was_easy = self._level.iterations <= EASY and float(self._level.components.trust) > TRUST
-            return self._schedule.step_after(self._step, was_easy)
+        if self._step:
+            return self._schedule.step_after(self._step, self._was_easy)
         # A guess takes the place of the coarsest levels.
         return self._schedule.step_at(GUESS_CELL) if self._waves.bends else self._schedule.affine_step()
 
     def _take(self, step: Step, progress: Progress) -> None:
         level = self._level_for(step)
-        self._converge(level, step, progress)
+        self._was_easy = self._converge(level, step, progress)
         self._parameters, self._step, self._level = level.parameters, step, level
 
     def _follow_guess(self, positions: Tensor, shifts: Tensor) -> None:
         solver = self._solver_for(positions, GUESS_WAVELENGTH)
         springs = Springs.tying(shifts, GUESS_SIGMA**-2).joined(self._guides)
+        solver.field.prepare_transpose()
         solver.precondition_for(springs)
         self._parameters = solver.solve(springs, self._parameters, torch.zeros_like(springs.targets), GUESS_STEPS)[0]
 
-    def _converge(self, level: Level, step: Step, progress: Progress) -> None:
-        """Anneals sigma, then goes on while the centres still move: leaving early strands regions one branch off."""
-        bends, searched_from, log = self._waves.bends, level.positions, []
+    def _converge(self, level: Level, step: Step, progress: Progress) -> bool:
+        """Anneals sigma, then goes on while the centres still move: leaving early strands regions one branch off.
+
+        Tells whether the level was easy: soon settled, with directions that agree.
+        """
+        bends, log = self._waves.bends, []
         for count in range(1, step.most_iterations + 1):
             progress("Bending" if bends else "Aligning", (count - 1) / step.most_iterations)
-            level.iterate(float(step.sigmas[min(count, len(step.sigmas)) - 1]), step.sliding_sigma)
+            level.iterate(float(step.sigmas[min(count, len(step.sigmas)) - 1]))
             if count % self._settings.refresh_every:
                 continue
-            positions = level.positions
-            speed, drift = _motions(level.last_step(), positions - searched_from)
+            speed, drift, trust = level.motion()
             log.append(f'{speed/step.cell:.3f}/{drift/step.cell:.2f}')
             is_done = count == step.most_iterations or (count >= len(step.sigmas) and speed < SETTLED * step.cell)
-            if bends and step.learns_kernel:
-                self._learn_kernel(level, step, count == self._settings.refresh_every, is_done)
+            level.needs_search = drift > (STALE if trust > TRUST else STALE2) * step.cell
+            if bends and step.learns_kernel and not (is_done and step.is_last):
+                self._spectrum = self._spectrum.fitted_to(level.solver.field, level.parameters, *level.information())
+                if not is_done:
+                    level.solver.use_kernel(self._spectrum.deviations(self._waves))
             if is_done:
-                LOG.append(f'{step.cell:.3f} {len(step.centres)} w{len(self._waves.wavenumbers)} k{level.components.kappa.mean():.1f} s{level.information()[1]:.2f} '+' '.join(log)) if LOG else 0
-                return
-            if drift > STALE * step.cell:
-                level.neighbours, searched_from = None, positions
+                break
+        LOG.append(f'{step.cell:.3f} {len(step.centres)} w{len(self._waves.wavenumbers)} k{level.components.kappa.mean():.1f} s{level.information()[1]:.2f} '+' '.join(log)) if LOG else 0
+        return count <= EASY and trust > TRUST
 
     def _level_for(self, step: Step) -> Level:
         centres, settings = step.centres, self._settings
@@ -141,11 +145,11 @@ class Engine:
         solver = self._solver_for(centres.positions, wavelength, settings.adaptive_kernel and step.learns_kernel)
         clusters = solver.clusters.first(len(centres))
         if self._level is None:
-            components = Components.initial(len(centres), step.cell, self._space.device)
+            components = Components.initial(len(centres), step.cell, centres.orientation is Orientation.NORMAL, self._space.device)
         else:
             components = self._level.components.handed_on(self._level.clusters, clusters)
         level = Level(centres, step.data, clusters, solver, self._parameters, components, settings)
-        level.guides = self._guides
+        level.guides, level.sliding_sigma = self._guides, step.sliding_sigma
 
         # Balancing would stretch a part over the whole, so the side that has more must be free to stay unmatched.
         unseen = unseen_shares(replace(centres, positions=level.positions), step.data)
@@ -159,6 +163,7 @@ class Engine:
             level.settings = replace(level.settings, balancing_rounds=min(1, settings.balancing_rounds))
             if bends:
                 level.rest, level.rest_stiffness = self._rest(centres.positions, sum(unseen))
+                level.most_noise = 0.3 * step.cell * step.learns_kernel
         return level
 
     def _solver_for(self, positions: Tensor, wavelength: float, adapts: bool = False) -> Solver:
@@ -171,21 +176,12 @@ class Engine:
         field = Field(waves, positions, self._width)
         return Solver(field, self._spectrum.deviations(waves), Clusters.around(self._middles, positions))
 
-    def _learn_kernel(self, level: Level, step: Step, is_first: bool, is_last: bool) -> None:
-        field = level.solver.field
-        self._spectrum = self._spectrum.fitted_to(field, level.parameters, *level.information())
-        if not is_last:
-            if is_first and step.centres.orientation is not Orientation.TANGENT:
-                field = Field(field.waves, level.denoised_positions(0.3 * step.cell), field.width)
-            level.use(Solver(field, self._spectrum.deviations(self._waves), level.solver.clusters))
-
     def _restiffen(self, level: Level, step: Step, progress: Progress) -> None:
         """The user's stiffness applies last, or the estimate would undo it."""
         deviations = self._spectrum.deviations(self._waves)
         deviations[AFFINE_TERMS:] /= self._settings.stiffness
-        level.use(Solver(level.solver.field, deviations, level.solver.clusters))
+        level.solver.use_kernel(deviations)
         self._converge(level, replace(step, learns_kernel=False), progress)
-        self._parameters = level.parameters
 
     def _rest(self, positions: Tensor, unseen: float) -> tuple[Tensor, float]:
         """A surface does not show how it slid. Where the inputs share a frame, the least motion is the best guess.
@@ -198,8 +194,3 @@ class Engine:
         stiffness = REST_STIFFNESS / positions.shape[1] * float(np.exp(-doubt)) if doubt < 10 else 0.0
         roughness = min(1.0, float(np.exp(self._spectrum.log_amplitudes[3])) / ROUGH)
         return as_given, stiffness * roughness**2
-
-
-def _motions(*shifts: Tensor) -> list[float]:
-    """The root mean square of each, which a small region still sliding into place keeps up."""
-    return [square**0.5 for square in torch.stack([dots(shift, shift).mean() for shift in shifts]).tolist()]

@@ -1,7 +1,5 @@
 """Sums over groups of items, which repeat exactly on every device."""
 
-from functools import cached_property
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,11 +7,20 @@ from torch import Tensor
 from anatreg.devices import on_host
 from anatreg.transform.lattice import bag_sums, sorted_runs
 
+FEW_GROUPS = 128
+
 
 class Groups:
     def __init__(self, members: Tensor, count: int) -> None:
         """`members` (N,) holds each item's group, below `count`."""
-        self.members, self.count = members, count
+        self.members, self.count, self._runs, self._matrix = members, count, None, None
+        # A GPU scatters in a different order each time. It gathers instead, or for a few long runs multiplies.
+        if on_host(members):
+            return
+        if count <= FEW_GROUPS:
+            self._matrix = (members[:, None] == torch.arange(count, device=members.device)).float()
+        else:
+            self._runs = sorted_runs(members.int(), count)
 
     @classmethod
     def by(cls, keys: Tensor) -> "Groups":
@@ -27,15 +34,12 @@ class Groups:
     def sums(self, values: Tensor) -> Tensor:
         """(..., N) to (..., count)."""
         shape = *values.shape[:-1], self.count
-        if on_host(values):
-            return values.new_zeros(shape).scatter_add_(-1, self.members.expand_as(values), values)
-        # A GPU scatters in a different order each time, so it gathers instead.
-        return bag_sums(values.reshape(-1, values.shape[-1]).T, *self._runs).T.reshape(shape)
+        if self._matrix is not None:
+            return values @ self._matrix
+        if self._runs:
+            return bag_sums(values.reshape(-1, values.shape[-1]).T, *self._runs).T.reshape(shape)
+        return values.new_zeros(shape).scatter_add_(-1, self.members.expand_as(values), values)
 
     def spread(self, values: Tensor) -> Tensor:
         """(..., count) to (..., N): each item takes its group's value."""
         return values.index_select(-1, self.members)
-
-    @cached_property
-    def _runs(self) -> tuple[Tensor, Tensor]:
-        return sorted_runs(self.members.int(), self.count)

@@ -9,12 +9,14 @@ from anatreg.mixture.cloud import Cloud, dots, unit
 from anatreg.mixture.clusters import Clusters
 from anatreg.mixture.components import Components
 from anatreg.mixture.expectation import Neighbours, Pairs, expect
+from anatreg.mixture.field import Field
 from anatreg.mixture.neighbours import NeighbourSearch
 from anatreg.mixture.rigid import rigid_step
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.springs import Springs
 from anatreg.points import Orientation
+from anatreg.replay import Replayer
 
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
@@ -22,7 +24,8 @@ TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the pa
 class Level:
     """Holds the estimate, and improves it one iteration at a time.
 
-    The field's points are the centres followed by any landmarks, which the springs `guides` pull.
+    The field's points are the centres followed by any landmarks, which the springs `guides` pull. An iteration is a
+    few stages that a GPU replays, so the estimate changes in place, and the settings are fixed once it has begun.
     """
 
     def __init__(
@@ -36,112 +39,145 @@ class Level:
         settings: Settings,
     ) -> None:
         self.centres, self.data, self.clusters, self.solver = centres, data, clusters, solver
-        self.parameters, self.components, self.settings = parameters, components, settings
+        self.components, self.settings, self.iterations = components, settings, 0
+        self.parameters, self.displacements = parameters.clone(), solver.field.displacements(parameters)
         self.guides: Springs | None = None
         self.rest, self.rest_stiffness = torch.zeros_like(centres.positions), 0.0  # what sliding is drawn toward
-        self.displacements = solver.field.displacements(parameters)
-        self.neighbours: Neighbours | None = None  # searched for again once this is cleared
-        self._search = NeighbourSearch(data)
-        self._before = self.parameters, self.displacements
-        self.iterations = 0
+        self.sliding_sigma = 0.0  # the least along a vessel or surface
+        self.most_noise = 0.0  # that a centre of a surface is taken to have
+        self.needs_search = True
+        self._ahead = self.parameters.clone(), self.displacements.clone()  # where momentum leads
+        self._weights, self._field, self._search = (centres.weights, data.weights), solver.field, NeighbourSearch(data)
+        self._least_variance, self._replayer = parameters.new_zeros(()), Replayer(parameters.device)
 
     @property
     def positions(self) -> Tensor:
         """(3, M): where the centres are now."""
         return self.centres.positions + self._own(self.displacements)
 
-    def iterate(self, least_sigma: float = 0.0, least_sliding_sigma: float = 0.0) -> None:
-        settings, phase = self.settings, self.iterations % self.settings.refresh_every
-        floors = least_sigma, least_sliding_sigma, self.data.orientation, settings
+    def iterate(self, least_sigma: float = 0.0) -> None:
+        run, phase = self._replayer.run, self.iterations % self.settings.refresh_every
+        self._least_variance.fill_(least_sigma**2)
+        if not self.iterations:
+            self._raise_variances()
+        if phase == 0:
+            if self.needs_search:
+                self._search_neighbours()
+            run(self._pair)
+        run(self._expect)
+        if not self.iterations:
+            self._settle_field()
+        if phase == self.settings.refresh_every - 1:
+            run(self._update_shapes)
+        if phase == 0 and self.settings.stop_at != "rigid":
+            run(self._precondition)
+        run(self._maximise)
         self.iterations += 1
-        self._coast()
-        positions = self.positions
-        if phase == 0:
-            self._pairs = self._find_pairs(positions)
 
-        if self.iterations == 1:
-            self.components = self.components.with_floors(*floors)
-        self._variances = self.components.variances
-        self.matches = expect(self._pairs, positions, self._variances, settings)
+    def motion(self) -> tuple[float, float, float]:
+        """How far the centres moved in the last iteration and since the last search, and the trust in directions.
 
-        self.components = self.components.with_variances(self.matches, settings).with_floors(*floors)
-        if phase == settings.refresh_every - 1:
-            self.components = self.components.with_shapes(self._pairs, self.matches, self.clusters, settings)
-        along, across = self.matches.pull / self.components.variances[:, None]
-        targets = self._own(self.displacements) + self.matches.mean_offsets
-        self._springs = Springs(targets, self._pairs.axes, along, across)
-        springs = self._springs.held_across(self.rest, self.rest_stiffness).joined(self.guides)
-        if settings.stop_at == "rigid":
-            self.parameters, self.displacements = rigid_step(
-                self.solver.field, springs, self.parameters, self.displacements
-            )
-            return
-        if phase == 0:
-            self.solver.precondition_for(springs)
-        self.parameters, self.displacements = self.solver.solve(
-            springs, self.parameters, self.displacements, settings.solver_steps
-        )
-
-    def use(self, solver: Solver) -> None:
-        """Goes on under another kernel or field. The next iteration must be one that searches for neighbours."""
-        if solver.field is not self.solver.field:
-            self.displacements = solver.field.displacements(self.parameters)
-            self._before = self._before[0], solver.field.displacements(self._before[0])
-        self.solver = solver
-
-    def denoised_positions(self, limit: float) -> Tensor:
-        """The field's points, with each centre of a surface shifted along its normal toward its partners.
-
-        A field sampled at noisy centres learns to flatten that noise, by squashing the tissue across the surface.
-        Sampled between the two sides it gains nothing by that.
+        Both are root mean squares, which a small region still sliding into place keeps up.
         """
-        gaps = dots(self.matches.mean_offsets, self._springs.axes).clamp_(-limit, limit)
-        positions = self.solver.field.positions.clone()
-        self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
-        return positions
+        self._replayer.run(self._measure_motion)
+        step, drift, trust = self._motion.tolist()
+        return step**0.5, drift**0.5, trust
 
     def information(self) -> tuple[Springs, float]:
         """What the last matches really say, and how sharp they are, 0 to 1.
 
         A spring toward the mean of scattered partners mostly holds still.
         """
-        matches, springs = self.matches, self._springs
-        along = dots(matches.mean_offsets, springs.axes).square_()
-        explained = torch.stack([along, dots(matches.mean_offsets, matches.mean_offsets) - along]) @ matches.pull
-        scatter = (matches.squared_errors - explained) / matches.posteriors.sum().clamp_min_(1e-20) / self._variances
-        scatter_along, scatter_across, trust = torch.cat([scatter, self.components.trust[None]]).tolist()
+        self._replayer.run(self._measure_scatter)
+        (scatter_along, scatter_across, trust), springs = self._scatter.tolist(), self._matched
         shares = [1 - scatter_along, 1 - scatter_across / 2]
         if self.settings.sliding:
             shares[0 if self.data.orientation is Orientation.TANGENT else 1] *= 1 - trust
-        gain_along, gain_across = (max(share, 0.03) ** 2 for share in shares)
-        springs = replace(springs, along=springs.along * gain_along, across=springs.across * gain_across)
+        along, across = (max(share, 0.03) ** 2 for share in shares)
+        springs = Springs(springs.targets, springs.axes, springs.along * along, springs.across * across)
         return springs.joined(self.guides), max(shares)
 
-    def last_step(self) -> Tensor:
-        """(3, M): how the last iteration moved the centres."""
-        return self._own(self.displacements - self._before[1])
+    def _search_neighbours(self) -> None:
+        positions = self.centres.positions + self._own(self._ahead[1])
+        nearest = self._search.nearest(positions, self.centres.part_sizes, self.settings.neighbours)
+        if self.iterations:
+            self._nearest.copy_(nearest)
+            self._searched_from.copy_(positions)
+        else:
+            self._nearest: Tensor = nearest
+            self._searched_from: Tensor = positions
+        self._replayer.run(self._gather_neighbours)
 
-    def _coast(self) -> None:
-        """Nesterov's momentum: EM alone creeps when the partners are many."""
-        now = self.parameters, self.displacements
-        if self.settings.stop_at != "rigid":  # a straight line leaves the rotations
-            self.parameters, self.displacements = (
-                torch.lerp(new, old, -self.settings.momentum) for new, old in zip(now, self._before, strict=True)
-            )
-        self._before = now
+    def _gather_neighbours(self) -> None:
+        self._neighbours = Neighbours(self.data, self._nearest)
 
-    def _find_pairs(self, positions: Tensor) -> Pairs:
-        centres, components, settings = self.centres, self.components, self.settings
-        if self.neighbours is None:
-            nearest = self._search.nearest(positions, centres.part_sizes, settings.neighbours)
-            self.neighbours = Neighbours(self.data, nearest)
-        moved = replace(centres, positions=positions, directions=self._turned_directions())
+    def _pair(self) -> None:
+        components, settings = self.components, self.settings
+        positions = self.centres.positions + self._own(self._ahead[1])
+        moved = replace(self.centres, positions=positions, directions=self._turned_directions())
         kappa, curvature = components.kappa * settings.directions, components.trust * settings.sliding
-        return Pairs(moved, centres.weights, self.neighbours, components.nu, kappa, curvature)
+        self._pairs = Pairs(moved, self._weights[0], self._neighbours, components.nu, kappa, curvature)
+
+    def _expect(self) -> None:
+        displacements, self._variances = self._own(self._ahead[1]), self.components.variances.clone()
+        self._matches = expect(self._pairs, self.centres.positions + displacements, self._variances, self.settings)
+        self.components.update_variances(self._matches, self.settings)
+        self._raise_variances()
+        along, across = self._matches.pull / self.components.variances[:, None]
+        self._matched = Springs(displacements + self._matches.mean_offsets, self._pairs.axes, along, across)
+        self._springs = self._matched.held_across(self.rest, self.rest_stiffness).joined(self.guides)
+
+    def _update_shapes(self) -> None:
+        self.components.update_shapes(self._pairs, self._matches, self.clusters, self.settings)
+
+    def _precondition(self) -> None:
+        self.solver.precondition_for(self._springs)
+
+    def _maximise(self) -> None:
+        settings, is_rigid = self.settings, self.settings.stop_at == "rigid"
+        if is_rigid:
+            solved = rigid_step(self.solver.field, self._springs, *self._ahead)
+        else:
+            solved = self.solver.solve(self._springs, *self._ahead, settings.solver_steps)
+        self._last_step = self._own(solved[1] - self.displacements)
+        # Nesterov's momentum: EM alone creeps when the partners are many. A straight line would leave the rotations.
+        for new, old, ahead in zip(solved, (self.parameters, self.displacements), self._ahead, strict=True):
+            torch.lerp(new, old, 0 if is_rigid else -settings.momentum, out=ahead)
+            old.copy_(new)
+
+    def _measure_motion(self) -> None:
+        squares = [dots(shift, shift).mean() for shift in (self._last_step, self.positions - self._searched_from)]
+        self._motion = torch.stack([*squares, self.components.trust])
+
+    def _measure_scatter(self) -> None:
+        matches = self._matches
+        along = dots(matches.mean_offsets, self._matched.axes).square_()
+        explained = torch.stack([along, dots(matches.mean_offsets, matches.mean_offsets) - along]) @ matches.pull
+        scatter = (matches.squared_errors - explained) / matches.posteriors.sum().clamp_min_(1e-20) / self._variances
+        self._scatter = torch.cat([scatter, self.components.trust[None]])
+
+    def _raise_variances(self) -> None:
+        free = (0 if self.data.orientation is Orientation.TANGENT else 1) if self.settings.sliding else None
+        self.components.raise_variances(self._least_variance, self.sliding_sigma, free)
+
+    def _settle_field(self) -> None:
+        """Samples the field with each centre of a surface shifted along its normal toward its partners.
+
+        A field sampled at noisy centres learns to flatten that noise, by squashing the tissue across the surface.
+        Sampled between the two sides it gains nothing by that.
+        """
+        if self.most_noise:
+            gaps = dots(self._matches.mean_offsets, self._matched.axes).clamp_(-self.most_noise, self.most_noise)
+            positions = self._field.positions.clone()
+            self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
+            self.solver.field = Field(self._field.waves, positions, self._field.width)
+            self.displacements.copy_(self.solver.field.displacements(self.parameters))
+            self._ahead[1].copy_(self.displacements)
+        self.solver.field.prepare_transpose()
 
     def _turned_directions(self) -> Tensor:
         """Tangents turn with the Jacobian J, and normals with J^-T, for which its cofactors will do."""
-        turn = self.solver.field.jacobians(self.parameters)
+        turn = self._field.jacobians(self._ahead[0])
         if self.data.orientation is not Orientation.TANGENT:
             turn = torch.linalg.cross(turn.roll(-1, 1), turn.roll(-2, 1), dim=0)
         return unit((self._own(turn) * self.centres.directions).sum(1))

@@ -14,9 +14,9 @@ CLOSED_GAP = 0.02  # the length of the mean normal
 PROBES, ENOUGH_TO_SEE = 400, 2000
 
 
-def unseen_shares(first: Cloud, second: Cloud, radius: float = 1.0) -> tuple[float, float]:
+def unseen_shares(first: Cloud, second: Cloud) -> tuple[float, float]:
     """The share of each that lies out of the other's view, beyond what two whole shapes leave."""
-    shares = [_unseen(first, second, VIEW * radius), _unseen(second, first, VIEW * radius)]
+    shares = [_unseen(first, second), _unseen(second, first)]
     gaps = [_mean_normal(cloud) for cloud in (first, second) if cloud.orientation is Orientation.NORMAL]
     one, other, *lengths = torch.stack([*shares, *gaps]).tolist()
     usual = USUAL_UNSEEN_IF_CLOSED if max(lengths, default=1) < CLOSED_GAP else USUAL_UNSEEN
@@ -27,8 +27,8 @@ def _mean_normal(cloud: Cloud) -> Tensor:
     return (cloud.directions @ cloud.amounts).norm() / cloud.amounts.sum()
 
 
-def _unseen(cloud: Cloud, others: Cloud, reach: float) -> Tensor:
+def _unseen(cloud: Cloud, others: Cloud) -> Tensor:
     some = every_nth(len(cloud), PROBES)
     probes, amounts = cloud.positions[:, some], cloud.amounts[some]
     least = ranking_distances(probes, others.positions[:, every_nth(len(others), ENOUGH_TO_SEE)]).amin(1)
-    return (amounts * (least + dots(probes, probes) > reach**2)).sum() / amounts.sum()
+    return (amounts * (least + dots(probes, probes) > VIEW**2)).sum() / amounts.sum()

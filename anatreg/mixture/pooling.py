@@ -3,14 +3,12 @@
 import math
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from anatreg.mixture.cloud import Cloud, dots, unit
-from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.groups import Groups
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.points import Orientation
 
 KEY_BITS = 17  # for each coordinate of a cube
 COUNT_RANGE = 0.75, 1.1
@@ -36,19 +34,6 @@ def pool_to_count(cloud: Cloud, count: int) -> Cloud:
         cells = cells_of(cloud, cell := cell * growth)
         dimension = min(max(math.log(before / cells.count, growth), 1), 3)
     return merge(cloud, cells)
-
-
-def sketches(points: OrientedPoints, spread: Spread, counts: list[int], device: torch.device) -> list[OrientedPoints]:
-    """`pool_to_count` for the host's use, in the points' own frame and unit. Each is pooled from the one before."""
-    to_world = spread.to_world(spread.radius)
-    cloud, found = Cloud.of(points, device, np.linalg.inv(to_world)), []
-    for count in counts:
-        cloud = pool_to_count(cloud, count)
-        values = torch.cat([cloud.positions, cloud.directions, cloud.amounts[None]]).cpu().numpy().T.astype(float)
-        parts = None if cloud.parts is None else cloud.parts.cpu().numpy()
-        pooled = OrientedPoints(values[:, :3], values[:, 3:6], values[:, 6], points.orientation, parts=parts)
-        found.append(moved(pooled, to_world))
-    return found
 
 
 def cells_of(cloud: Cloud, cell: float) -> Groups:

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy.spatial import cKDTree
 
 from anatreg.mixture.closest_points import fit_of, rigid_fits
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.pooling import sketches
+from anatreg.mixture.framed import Framed
 from anatreg.mixture.poses import Pose, candidate_poses
 from anatreg.mixture.settings import Settings
-from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points, parts_of
+from anatreg.points import Orientation, OrientedPoints, PointPairs, parts_of
 from anatreg.progress import Progress, silent
 from anatreg.transform.warp import Warp, affine_from
 
@@ -32,9 +31,8 @@ Guesser = Callable[[np.ndarray], PointPairs]
 
 
 def choose_pose(
-    fixed: OrientedPoints,
-    moving: OrientedPoints,
-    device: torch.device,
+    fixed: Framed,
+    moving: Framed,
     guides: PointPairs | None = None,
     guesser: Guesser | None = None,
     progress: Progress = silent,
@@ -45,31 +43,32 @@ def choose_pose(
         turns, fixed_means, moving_means = rigid_fits(guides.fixed.T, guides.moving.T[:, None], weights)
         return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0])
 
-    is_swapped = Spread.of(fixed).radius > Spread.of(moving).radius
-    smaller, larger = map(main_points, (moving, fixed) if is_swapped else (fixed, moving))
+    is_swapped = fixed.spread.radius > moving.spread.radius
+    smaller, larger = map(Framed.without_rims, (moving, fixed) if is_swapped else (fixed, moving))
 
     def oriented(matrix: np.ndarray) -> np.ndarray:
         return np.linalg.inv(matrix) if is_swapped else matrix
 
-    is_surface = fixed.orientation is not Orientation.TANGENT
-    trials = _worth_a_trial(candidate_poses(smaller, larger, device), is_surface)
+    is_surface = fixed.cloud.orientation is not Orientation.TANGENT
+    trials = _worth_a_trial(candidate_poses(smaller, larger), is_surface)
     trials = trials[: MOST_TRIALS_BY_GUESS if guesser else MOST_TRIALS]
     if len(trials) == 1:
         return oriented(trials[0].matrix)
-    (smaller,), (larger,) = (sketches(side, Spread.of(side), [TRIAL_POINTS], device) for side in (smaller, larger))
+    smaller, larger = smaller.pooled(TRIAL_POINTS), larger.pooled(TRIAL_POINTS)
+    points = smaller.points(), larger.points()
 
     def started(pose: Pose) -> Engine:
         progress("Finding the pose", 0.0)
         guess = guesser(oriented(pose.matrix)) if guesser else None
         guess = guess.swapped() if guess and is_swapped else guess
-        engine = Engine(smaller, larger, pose.matrix, Settings(adaptive_kernel=False), device, guess=guess)
+        engine = Engine(smaller, larger, pose.matrix, Settings(adaptive_kernel=False), guess=guess)
         if not guess:
             engine.search(down_to=np.inf)
         return engine
 
     engines = [(pose, started(pose)) for pose in trials]
     if not guesser:
-        engines = _apart(engines, smaller)
+        engines = _apart(engines, points[0])
     if len(engines) == 1:
         return oriented(engines[0][0].matrix)
     tried = []
@@ -77,7 +76,7 @@ def choose_pose(
         progress("Finding the pose", len(tried) / len(engines))
         if not guesser:
             engine.search(down_to=TRIAL_CELL)
-        tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), smaller, larger)))
+        tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), *points)))
     return oriented(min(tried, key=_cost).matrix)
 
 

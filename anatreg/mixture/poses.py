@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import torch
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from anatreg.mixture.closest_points import Fits, Target
 from anatreg.mixture.cloud import every_nth
 from anatreg.mixture.frame import Spread
-from anatreg.mixture.pooling import sketches
+from anatreg.mixture.framed import Framed
 from anatreg.points import Orientation, OrientedPoints
-from anatreg.transform.warp import affine_from
+from anatreg.transform.warp import affine_from, apply_affine
 
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
 PLACES_FOR_A_PART = 12
@@ -22,6 +21,7 @@ FURTHER_SEARCHES = 8
 CONVINCING = 0.8, 0.7  # the mismatch that ends the search, for vessels and for surfaces
 CLEAR = 0.65, 0.55  # a mismatch that no wrong pose reaches; the search then keeps only the fit's close rivals
 RIVALS_WITHIN = 0.12
+BASIN, CHANCE = 0.4, 0.9
 SPARSE, FEW = 8, 10
 ORIENTATIONS = Rotation.create_group("I").as_matrix()
 NEAR_AS_GIVEN = 0.33  # of the radius
@@ -36,10 +36,11 @@ class Pose:
     doubt: int  # 0: near where the inputs lie; 1: shifted; 2: turned as well
 
 
-def candidate_poses(first: OrientedPoints, second: OrientedPoints, device: torch.device) -> list[Pose]:
+def candidate_poses(first: Framed, second: Framed) -> list[Pose]:
     """Distinct poses of the smaller cloud, `first`, the best fit first, with those that its frame suggests."""
-    spread, whole, kind = Spread.of(first), Spread.of(second), first.orientation is not Orientation.TANGENT
-    (dense, sparse), (sketch,) = sketches(first, spread, [400, 100], device), sketches(second, whole, [2500], device)
+    spread, whole, kind = first.spread, second.spread, first.cloud.orientation is not Orientation.TANGENT
+    pooled = first.pooled(400)
+    dense, sparse, sketch = pooled.points(), pooled.pooled(100).points(), second.pooled(2500).points()
     target, rng = Target(sketch, spread), np.random.default_rng(0)
 
     def refined(plain: Fits, turned: Fits, count: int) -> Fits:
@@ -71,7 +72,21 @@ def candidate_poses(first: OrientedPoints, second: OrientedPoints, device: torch
         turns = whole.axes @ ORIENTATIONS @ Rotation.from_quat(rng.normal(size=4)).as_matrix() @ spread.axes.T
         nearby = places() + 0.15 * spread.radius * rng.normal(size=places().shape) @ whole.axes.T
         fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, nearby, scales), POSES_REFINED // 2))
-    return _distinct(fits.best(len(fits.scales)), dense.positions[::4], spread)
+    poses = _distinct(fits.best(len(fits.scales)), dense.positions[::4], spread)
+    return poses if kind else _with_centred(poses, dense.positions[::4], spread, whole, scales[0])
+
+
+def _with_centred(poses: list[Pose], probes: np.ndarray, spread: Spread, whole: Spread, scale: float) -> list[Pose]:
+    """A tree that a deep breath has bent fits no rigid pose, and ICP drifts at random. Matching centres is better."""
+    turned = min((pose.mismatch for pose in poses if pose.doubt == 2), default=1)
+    if poses[0].mismatch < max(CLEAR[0], min(turned, CHANCE) - RIVALS_WITHIN):
+        return poses
+    centred = affine_from(scale * np.eye(3), whole.centre - scale * spread.centre)
+    gaps = [np.linalg.norm(apply_affine(pose.matrix - centred, probes), axis=1).mean() for pose in poses]
+    near, far = ([pose for pose, gap in zip(poses, gaps, strict=True) if (gap < BASIN * whole.radius) == side] for side in (True, False))
+    if not near:
+        return poses
+    return [Pose(centred, near[0].mismatch, min(pose.doubt for pose in near)), *far]
 
 
 def _distinct(fits: Fits, probes: np.ndarray, spread: Spread) -> list[Pose]:

@@ -12,7 +12,7 @@ from anatreg.points import Orientation
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
 ENOUGH_POINTS = 40_000
-SURFACE_POINTS = 7000
+SURFACE_POINTS = 6600
 SHORTEST_WAVE = 0.3
 CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
 ITERATIONS, LAST_ITERATIONS = 3, 9
@@ -54,24 +54,24 @@ class Step:
 class Schedule:
     """An affine level, then levels down to the inputs' own resolution. Each is pooled only when it is reached."""
 
-    def __init__(self, centres: Cloud, data: Cloud, are_curves: bool) -> None:
+    def __init__(self, centres: Cloud, data: Cloud, are_curves: bool, first_cell: float) -> None:
         """`are_curves` tells samples of centerlines from bare points."""
         self._centres, self._data = centres, data
-        self._coarsest = pool(centres, COARSEST_CELL), pool(data, COARSEST_CELL)
+        self._first_cell, self._first = first_cell, (pool(centres, first_cell), pool(data, first_cell))
         self._spacing = max(spacing_of(centres.positions), spacing_of(data.positions))
         if centres.orientation is Orientation.TANGENT:
             # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
             finest = (CURVE if are_curves else BARE) * self._spacing
         else:
-            finest = max(self._spacing, COARSEST_CELL * (max(map(len, self._coarsest)) / SURFACE_POINTS) ** 0.5)
+            finest = max(self._spacing, first_cell * (max(map(len, self._first)) / SURFACE_POINTS) ** 0.5)
         self.finest = min(max(finest, FINEST_CELL), COARSEST_CELL)
 
     def affine_step(self) -> Step:
-        return Step(*self._coarsest, COARSEST_CELL, _searching(COARSEST_CELL), bends=False)
+        return Step(*self._first, self._first_cell, _searching(self._first_cell), bends=False)
 
     def step_at(self, cell: float) -> Step:
         cell = cell if cell > 1.25 * self.finest else self.finest
-        clouds = self._coarsest if cell == COARSEST_CELL else (pool(self._centres, cell), pool(self._data, cell))
+        clouds = self._first if cell == self._first_cell else (pool(self._centres, cell), pool(self._data, cell))
         count = max(map(len, clouds))
         if cell > self.finest and count < ENOUGH_POINTS:
             is_near_end = cell < LEARN * self.finest or count > ENOUGH_POINTS / 3

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.devices import CPU, on_device
+from anatreg.devices import on_device
 from anatreg.mixture.clusters import Clusters
 from anatreg.mixture.field import Field
 from anatreg.mixture.springs import Springs
@@ -22,16 +22,26 @@ class Solver:
     """
 
     def __init__(self, field: Field, deviations: np.ndarray, clusters: Clusters) -> None:
+        self.field, self.clusters = field, clusters
         device, waves, middles = field.positions.device, field.waves, clusters.middles.cpu().numpy()
-        self.field, self.deviations, self.clusters = field, on_device(deviations, device), clusters
         share = min(1, LONG_WAVES / max(1, len(waves.wavenumbers))) ** (1 / 3)
         counts = [round(count * share) for count in waves.counts]
         long_waves = np.arange(len(waves.wavenumbers)).reshape(waves.counts)[: counts[0], : counts[1], : counts[2]]
         long = np.concatenate([np.arange(AFFINE_TERMS), AFFINE_TERMS + long_waves.ravel()])
-        features = np.vstack([np.ones_like(middles[0]), middles, waves.at(middles, counts)]) * deviations[long, None]
-        # On the host, which is quicker at so small a QR; it runs once per kernel.
-        self._basis, self._factor = (part.to(device) for part in torch.linalg.qr(on_device(features, CPU)))
         self._long = torch.as_tensor(long, device=device).expand(3, -1)
+        self._features = on_device(np.vstack([np.ones_like(middles[0]), middles, waves.at(middles, counts)]), device)
+        self.deviations, self._basis, self._factor = self._kernel(deviations)
+
+    def use_kernel(self, deviations: np.ndarray) -> None:
+        """In place. `precondition_for` must follow."""
+        for old, new in zip((self.deviations, self._basis, self._factor), self._kernel(deviations), strict=True):
+            old.copy_(new)
+
+    def _kernel(self, deviations: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        tensor = on_device(deviations, device := self._features.device)
+        features = self._features * tensor[self._long[0], None]
+        basis, factor = torch.linalg.qr(features.cpu() if features.is_mps else features)  # MPS has no QR
+        return tensor, basis.to(device), factor.to(device)
 
     def precondition_for(self, springs: Springs) -> None:
         """Follows the springs' stiffness; a stale preconditioner slows the solver but does not change its answer."""

@@ -1,22 +1,18 @@
 """What the E-step asks of the transform."""
 
-from dataclasses import dataclass, fields
-from functools import cached_property
-
 import torch
 from torch import Tensor
 
 from anatreg.mixture.cloud import dots
 
 
-@dataclass(frozen=True)
 class Springs:
     """Each centre is pulled to its target with stiffness D_j = across I + (along - across) m_j m_j^T."""
 
-    targets: Tensor  # (3, M), as displacements
-    axes: Tensor  # (3, M)
-    along: Tensor  # (M,)
-    across: Tensor  # (M,)
+    def __init__(self, targets: Tensor, axes: Tensor, along: Tensor, across: Tensor) -> None:
+        """`targets`, as displacements, and `axes` are (3, M)."""
+        self.targets, self.axes, self.along, self.across = targets, axes, along, across
+        self._extra_along = (along - across) * axes
 
     @classmethod
     def tying(cls, targets: Tensor, stiffness: float) -> "Springs":
@@ -27,7 +23,8 @@ class Springs:
     def joined(self, others: "Springs | None") -> "Springs":
         if others is None or not len(others.along):
             return self
-        return Springs(*(torch.cat([getattr(self, f.name), getattr(others, f.name)], dim=-1) for f in fields(self)))
+        parts = ((springs.targets, springs.axes, springs.along, springs.across) for springs in (self, others))
+        return Springs(*(torch.cat(pair, dim=-1) for pair in zip(*parts, strict=True)))
 
     def held_across(self, rest: Tensor, stiffness: float) -> "Springs":
         """With a second spring for each centre, toward `rest`, that acts only across its axis."""
@@ -45,7 +42,3 @@ class Springs:
         matrices = (self._extra_along[:, None] * self.axes).flatten(0, 1)
         matrices[::4] += self.across
         return matrices
-
-    @cached_property
-    def _extra_along(self) -> Tensor:
-        return (self.along - self.across) * self.axes

@@ -5,24 +5,24 @@ import torch
 from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.mixture.cloud import Cloud, columns
-from anatreg.mixture.frame import Spread
-from anatreg.points import OrientedPoints, PointPairs
+from anatreg.mixture.cloud import columns
+from anatreg.mixture.framed import Framed
+from anatreg.points import PointPairs
 from anatreg.transform.warp import affine_from, apply_affine
 
 
 class Workspace:
     def __init__(
-        self, fixed: OrientedPoints, moving: OrientedPoints, pose: np.ndarray, keep_size: bool, device: torch.device
+        self, fixed: Framed, moving: Framed, pose: np.ndarray, keep_size: bool
     ) -> None:
         """`pose` (4, 4) is a similarity, from fixed to moving. With `keep_size` its scale is left out."""
-        spread, scale, self.device = Spread.of(fixed), float(np.linalg.norm(pose[:3, 0])), device
+        spread, scale, self.device = fixed.spread, float(np.linalg.norm(pose[:3, 0])), fixed.cloud.positions.device
         if keep_size:
             pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1.0
-        self.to_fixed = spread.to_world(max(spread.radius, Spread.of(moving).radius / scale))
+        self.to_fixed = spread.to_world(max(spread.radius, moving.spread.radius / scale))
         self.to_moving = pose @ self.to_fixed
-        self.centres = Cloud.of(fixed, device, np.linalg.inv(self.to_fixed))
-        self.data = Cloud.of(moving, device, np.linalg.inv(self.to_moving))
+        self.centres = fixed.cloud.moved(np.linalg.inv(self.to_fixed) @ fixed.to_world)
+        self.data = moving.cloud.moved(np.linalg.inv(self.to_moving) @ moving.to_world)
 
     def enter(self, pairs: PointPairs | None) -> tuple[Tensor, Tensor]:
         """(3, N) each: the pairs' fixed points, and the displacements that take them to the moving ones."""

@@ -7,7 +7,6 @@ from anatreg.mixture.cloud import Cloud
 from anatreg.mixture.neighbours import spacing_of
 from anatreg.mixture.pooling import cells_of
 from anatreg.points import OrientedPoints
-from anatreg.transform.warp import affine_from
 
 
 def patches_of(points: OrientedPoints, size: float) -> np.ndarray:
@@ -21,4 +20,4 @@ def typical_spacing(points: OrientedPoints) -> float:
 
 
 def _centred(points: OrientedPoints, unit: float) -> Cloud:
-    return Cloud.of(points, CPU, affine_from(np.eye(3) / unit, -points.positions.mean(axis=0) / unit))
+    return Cloud.of(points, CPU, points.positions.mean(axis=0), unit)

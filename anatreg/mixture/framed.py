@@ -1,0 +1,41 @@
+"""One side of a registration on its device."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from anatreg.mixture.cloud import Cloud
+from anatreg.mixture.frame import Spread, moved
+from anatreg.mixture.pooling import pool_to_count
+from anatreg.points import OrientedPoints, main_points
+
+
+@dataclass(frozen=True)
+class Framed:
+    cloud: Cloud  # in the principal frame, with the radius as the unit
+    spread: Spread
+    is_curves: bool  # samples of centerlines, rather than bare points
+
+    @classmethod
+    def of(cls, points: OrientedPoints, device: torch.device) -> "Framed":
+        spread = Spread.of(main_points(points))
+        return cls(Cloud.of(points, device, spread.centre, spread.radius, spread.axes), spread, points.edges is not None)
+
+    @property
+    def to_world(self) -> np.ndarray:
+        return self.spread.to_world(self.spread.radius)
+
+    def without_rims(self) -> "Framed":
+        return self if self.cloud.parts is None else replace(self, cloud=self.cloud.only(self.cloud.parts >= 0))
+
+    def pooled(self, count: int) -> "Framed":
+        return replace(self, cloud=pool_to_count(self.cloud, count), is_curves=False)
+
+    def points(self) -> OrientedPoints:
+        """Back on the host, in the input's frame and unit."""
+        cloud = self.cloud
+        values = torch.cat([cloud.positions, cloud.directions, cloud.amounts[None]]).cpu().numpy().T.astype(float)
+        parts = None if cloud.parts is None else cloud.parts.cpu().numpy()
+        points = OrientedPoints(values[:, :3], values[:, 3:6], values[:, 6], cloud.orientation, parts=parts)
+        return moved(points, self.to_world)
