@@ -18,7 +18,7 @@ SLICER = {"slicer", "vtk"}
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
     "replay": NUMERIC,
-    "transform": NUMERIC,
+    "transform": NUMERIC | {"devices"},
     "mixture": NUMERIC | {"devices", "replay", "transform"},
     "network": NUMERIC | {"devices", "replay", "transform"},
     "alignment": NUMERIC | CORE,

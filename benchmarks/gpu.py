@@ -25,7 +25,7 @@ from anatreg.geometry.vessel_clouds import oriented_cloud
 from anatreg.network.base import ShapeNetwork
 from anatreg.network.clouds import Clouds, UnitFrame
 from anatreg.network.paper import PaperNetwork
-from anatreg.network.predict import load_network
+from anatreg.network.predict import load_network, run_network
 from anatreg.options import Options
 from anatreg.transform.warp import Warp
 
@@ -60,7 +60,7 @@ def network_seconds(network: ShapeNetwork, job: Job, device: torch.device) -> fl
         chosen = np.random.default_rng(0).permutation(len(side))[None, :NETWORK_POINTS]
         positions, normals = (torch.tensor(values[chosen]).float() for values in (side.positions, side.directions))
         clouds.append(Clouds(positions, normals, torch.tensor([True])).to(device))
-    return warm_seconds(partial(network.to(device).eval(), *clouds), device, NETWORK_REPEATS)
+    return warm_seconds(partial(run_network, network.to(device).eval(), *clouds), device, NETWORK_REPEATS)
 
 
 def print_times(vessels: Job, shape: Job, device: torch.device, repeats: int) -> None:

@@ -12,10 +12,6 @@ from anatreg.phantoms.vessels import vessel_tree
 TREE = vessel_tree(1, tips=40)
 
 
-def bend(points):
-    return points + 5 * np.sin(np.roll(points, 1, axis=1) / 45) + [3, -2, 2]
-
-
 def same(points):
     return points
 

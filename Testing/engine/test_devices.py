@@ -1,105 +1,164 @@
-"""What would break on a GPU, caught without one."""
+"""What would break on a GPU, caught without one, and the GPU itself where there is one."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
-from clouds import INSIDE_LUMP, TREE, bend, lump, tree
+from point_sets import JOBS, guides_for
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-import anatreg
-from anatreg.mixture import neighbours
+from anatreg import alignment, replay
+from anatreg.devices import CPU, choose_device
+from anatreg.errors import CancelledError
+from anatreg.mixture import groups, neighbours
 from anatreg.mixture.engine import Engine
-from anatreg.mixture.level import Level
+from anatreg.mixture.framed import Framed
+from anatreg.mixture.neighbours import PointSearch
 from anatreg.mixture.settings import Settings
-from anatreg.points import PointPairs
+from anatreg.network import predict
+from anatreg.options import Options
 
-CPU = torch.device("cpu")
-JOBS = {
-    "vessels": (anatreg.register_vessels, tree, TREE.positions),
-    "shape": (anatreg.register_shapes, lump, INSIDE_LUMP),
-}
+GPU = choose_device("auto")
 # Reading a value, a shape that depends on values, a checked factorisation, or data from the host.
-WAITS = "_local_scalar_dense", "nonzero", "unique", "masked_select", "_linalg_check_errors", "lift_fresh"
+WAITS = "_local_scalar_dense", "item", "nonzero", "unique", "masked_select", "_linalg_check_errors", "lift_fresh"
+VARIANTS = {
+    "default": {},
+    "rigid": {"stop_at": "rigid"},
+    "stiff and guided": {"stiffness": 2.0},
+    "cpd": {"method": "cpd", "mode": "mixture"},
+}
+every_job, every_variant = pytest.mark.parametrize("job", JOBS), pytest.mark.parametrize("variant", VARIANTS)
+needs_gpu = pytest.mark.skipif(GPU == CPU, reason="there is no GPU")
 
 
-class Recorder(TorchDispatchMode):
+class Tape(TorchDispatchMode):
+    """Repeats operations on the very tensors that it saw, as a CUDA graph does."""
+
     def __init__(self):
         super().__init__()
-        self.operations, self.types = set(), set()
+        self.steps, self._has_just_run = [], True
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         result = operation(*arguments, **(options or {}))
-        self.operations.add(str(operation))
-        self.types |= {leaf.dtype for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor) and leaf.ndim}
+        self.steps.append((operation, arguments, options or {}, tree_leaves(result)))
         return result
 
+    def replay(self):
+        for operation, arguments, options, results in () if self._has_just_run else self.steps:
+            for old, new in zip(results, tree_leaves(operation(*arguments, **options)), strict=True):
+                if old.data_ptr() != new.data_ptr():
+                    old.copy_(new)
+        self._has_just_run = False
 
-@cache
-def sides(kind):
-    register, make, _ = JOBS[kind]
-    result = register(make(), make(bend), device="cpu")
-    return result.fixed.points, result.moving.points
+
+def landmarks(job, variant="default", device=CPU, **more):
+    moving, fixed, truth = JOBS[job]()
+    guides = guides_for(truth) if "guided" in variant else None
+    return alignment.align(moving, fixed, Options(**VARIANTS[variant]), device, guides, **more).to_moving(truth.fixed)
 
 
-def run(kind, stop_at):
-    pairs = PointPairs(moving=JOBS[kind][2][::50], fixed=bend(JOBS[kind][2][::50]))
-    guess = pairs if stop_at == "deformable" else None
-    engine = Engine(*sides(kind), np.eye(4), Settings(stop_at=stop_at, stiffness=2), CPU, pairs, guess)
-    engine.run(engine.plan())
-    return engine.warp()
+on_cpu = cache(landmarks)
+
+
+def gap(first, second):
+    return np.linalg.norm(first - second, axis=1).mean()
 
 
 @pytest.fixture
-def gpu_search(monkeypatch):
-    sides("vessels"), sides("shape")
-    monkeypatch.setattr(neighbours, "cKDTree", lambda *arguments, **options: None)
+def gpu_ways(monkeypatch):
+    """The searches and sums that a GPU uses."""
+    for job in JOBS.values():
+        job()
+    for module in (groups, neighbours):
+        monkeypatch.setattr(module, "on_host", lambda tensor: False)
 
 
-@pytest.mark.parametrize("stop_at", ["rigid", "deformable"])
-@pytest.mark.parametrize("kind", JOBS)
-def test_every_tensor_names_its_device_and_no_iteration_waits_for_the_host(kind, stop_at, gpu_search, monkeypatch):
-    recorder, iterate = Recorder(), Level.iterate
+@every_job
+@every_variant
+def test_replayed_stages_give_the_same_result_and_never_wait_for_the_host(job, variant, gpu_ways, monkeypatch):
+    plain, tapes, to_list = landmarks(job, variant), [], torch.Tensor.tolist
 
-    def recorded(level, *floors):
-        with recorder:
-            iterate(level, *floors)
+    def record(stage):
+        with Tape() as tape:
+            stage()
+        tapes.append(tape)
+        return tape
 
     def refuse(tensor):
-        assert not torch._C._len_torch_dispatch_stack(), "an iteration read a tensor on the host"
+        assert not torch._C._len_torch_dispatch_stack(), "a stage read a tensor on the host"
         return to_list(tensor)
 
-    to_list = torch.Tensor.tolist
     monkeypatch.setattr(torch.Tensor, "tolist", refuse)
-    monkeypatch.setattr(Level, "iterate", recorded)
+    monkeypatch.setattr(replay, "record", record)
+    monkeypatch.setattr(predict, "_pass_for", cache(predict._Pass))
+    for module in (replay, predict):
+        monkeypatch.setattr(module, "can_replay", lambda device: True)
+    for module in (alignment, predict):
+        monkeypatch.setattr(module, "replaying", nullcontext)
+    np.testing.assert_allclose(landmarks(job, variant), plain, atol=1e-3)
+    operations = {str(step[0]) for tape in tapes for step in tape.steps}
+    assert any("embedding_bag" in operation for operation in operations)
+    assert not [operation for operation in operations if any(wait in operation for wait in WAITS)]
+
+
+@every_job
+@pytest.mark.parametrize("stop_at", ["rigid", "deformable"])
+def test_every_tensor_of_the_engine_names_its_device(job, stop_at, gpu_ways):
+    moving, fixed, truth = JOBS[job]()
     with torch.device("meta"):  # a tensor made without a device now holds no data, and cannot mix with the others
-        warp = run(kind, stop_at)
-    assert np.isfinite(warp.affine).all()
-    assert any("topk" in operation for operation in recorder.operations)
-    assert not [operation for operation in recorder.operations if any(wait in operation for wait in WAITS)]
+        sides, settings = (Framed.of(fixed, CPU), Framed.of(moving, CPU)), Settings(stop_at=stop_at, stiffness=2)
+        engine = Engine(*sides, np.eye(4), settings, guides_for(truth), truth if stop_at == "deformable" else None)
+        engine.run()
+        warp = engine.warp()
+    assert gap(warp.to_moving(truth.fixed), truth.moving) < 0.7 * gap(truth.fixed, truth.moving)
 
 
-@pytest.mark.parametrize("kind", JOBS)
-def test_nothing_computes_in_float64_which_mps_lacks(kind):
-    sides(kind)
-    with Recorder() as recorder:
-        run(kind, "deformable")
-    assert torch.float32 in recorder.types and torch.float64 not in recorder.types
+@every_job
+def test_nothing_computes_in_float64_which_mps_lacks(job, gpu_ways):
+    with Tape() as tape:
+        landmarks(job, "stiff and guided")
+    types = {leaf.dtype for step in tape.steps for leaf in step[3] if isinstance(leaf, torch.Tensor) and leaf.ndim}
+    assert torch.float32 in types and torch.float64 not in types
 
 
-@pytest.mark.parametrize("kind", JOBS)
-def test_the_search_for_gpus_gives_the_same_registration(kind, request):
-    by_tree, points = run(kind, "deformable"), JOBS[kind][2]
-    request.getfixturevalue("gpu_search")
-    assert np.linalg.norm(run(kind, "deformable").to_fixed(points) - by_tree.to_fixed(points), axis=1).mean() < 0.05
+@every_job
+def test_the_ways_of_a_gpu_give_the_same_registration(job, request):
+    expected = on_cpu(job)
+    request.getfixturevalue("gpu_ways")
+    assert gap(landmarks(job), expected) < 0.05
 
 
-@pytest.mark.skipif(not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="there is no GPU")
-@pytest.mark.parametrize("kind", JOBS)
-def test_a_gpu_agrees_with_the_cpu(kind):
-    register, make, points = JOBS[kind]
-    on_cpu, on_gpu = (register(make(), make(bend), device=device) for device in ("cpu", "auto"))
-    assert on_gpu.device != "cpu"
-    assert np.linalg.norm(on_gpu.to_fixed(points) - on_cpu.to_fixed(points), axis=1).mean() < 0.05
+@pytest.mark.parametrize("at_once", [1 << 26, 1 << 20], ids=["all pairs", "boxes"])
+def test_the_search_for_gpus_finds_the_neighbours_that_the_tree_does(at_once, request, monkeypatch):
+    points, queries = torch.rand(2, 3, 5001, generator=torch.Generator().manual_seed(0))
+    by_tree = PointSearch(points).nearest(queries, 10)
+    request.getfixturevalue("gpu_ways")
+    monkeypatch.setattr(neighbours, "DISTANCES_AT_ONCE", at_once)
+    assert (PointSearch(points).nearest(queries, 10)[:, None] == by_tree).any(0).float().mean() > 0.995
+
+
+@needs_gpu
+@every_job
+@every_variant
+def test_a_gpu_agrees_with_the_cpu_and_repeats_exactly(job, variant):
+    on_gpu = landmarks(job, variant, GPU)
+    assert gap(on_gpu, on_cpu(job, variant)) < 0.05
+    np.testing.assert_array_equal(landmarks(job, variant, GPU), on_gpu)
+
+
+@needs_gpu
+def test_jobs_in_several_threads_share_a_gpu_even_if_one_is_cancelled():
+    def cancel(stage, done):
+        if done > 0.5:
+            raise CancelledError
+
+    with ThreadPoolExecutor(3) as threads:
+        cancelled = threads.submit(landmarks, "surfaces", device=GPU, progress=cancel)
+        found = {job: threads.submit(landmarks, job, device=GPU) for job in JOBS}
+    assert isinstance(cancelled.exception(), CancelledError)
+    for job, future in found.items():
+        assert gap(future.result(), on_cpu(job)) < 0.05

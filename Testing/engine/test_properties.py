@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from clouds import LUMP, TREE, bend, error, lump, tree
+from clouds import LUMP, TREE, error, lump, tree
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from point_sets import bend
 from scipy.spatial.transform import Rotation
 
 import anatreg

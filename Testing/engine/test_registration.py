@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from clouds import INSIDE_LUMP, LUMP, TREE, bend, error, lump, same, tree
+from clouds import INSIDE_LUMP, LUMP, TREE, error, lump, same, tree
+from point_sets import bend
 from scipy.spatial.transform import Rotation
 
 import anatreg

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from clouds import LUMP, TREE, bend, lump, tree
+from clouds import LUMP, TREE, lump, tree
+from point_sets import bend
 
 import anatreg
 from anatreg.geometry.polylines import polyline_model

@@ -15,7 +15,7 @@ class ShapeNetwork(nn.Module):
     points: ClassVar[int]  # read from each side when predicting
     rough_points: ClassVar[int]  # enough for a guess that will be refined
 
-    def forward(self, moving: Clouds, fixed: Clouds) -> Tensor:
+    def forward(self, moving: Clouds, fixed: Clouds, roughly: bool = False) -> Tensor:
         """(S, B, N, 3): the moving points after each of S steps. The last is the answer."""
         raise NotImplementedError
 

@@ -33,14 +33,15 @@ class UnitFrame:
 
     @classmethod
     def of(cls, shape: OrientedPoints) -> "UnitFrame":
-        centre = np.average(shape.positions, axis=0, weights=shape.weights)
+        centre = shape.weights @ shape.positions / shape.weights.sum()
         offsets = shape.positions - centre
         axes = np.linalg.eigh((offsets.T * shape.weights) @ offsets).eigenvectors
         # An axis points toward the shape's longer tail. The least lopsided one is left to keep the frame right-handed.
-        skews = shape.weights @ (offsets @ axes) ** 3
+        along = offsets @ axes
+        skews = shape.weights @ (along * along * along)
         axes *= np.where(skews < 0, -1, 1)
         axes[:, np.abs(skews).argmin()] *= np.sign(np.linalg.det(axes))
-        return cls(centre, axes, float(np.linalg.norm(offsets, axis=1).max()))
+        return cls(centre, axes, float(np.einsum("ni,ni->n", offsets, offsets).max() ** 0.5))
 
     def enter(self, shape: OrientedPoints) -> OrientedPoints:
         positions = (shape.positions - self.centre) @ self.axes / self.radius
@@ -54,15 +55,18 @@ class UnitFrame:
 
 def farthest_points(positions: Tensor, count: int) -> Tensor:
     """(B, count) indices into (B, N, 3): the first point, then each time the one farthest from those before it."""
-    coordinates = np.ascontiguousarray(positions.numpy().transpose(2, 0, 1))
-    rows = np.arange(len(positions))
-    chosen = np.zeros((len(positions), count), np.int64)
-    gaps = np.full(positions.shape[:2], np.inf, np.float32)
-    for index in range(1, count):
-        offsets = coordinates - coordinates[:, rows, chosen[:, index - 1], None]
-        np.minimum(gaps, np.einsum("abn,abn->bn", offsets, offsets), out=gaps)
-        chosen[:, index] = gaps.argmax(axis=1)
-    return torch.from_numpy(chosen)
+    return torch.from_numpy(np.stack([_farthest_points(cloud, count) for cloud in positions.numpy()]))
+
+
+def _farthest_points(positions: np.ndarray, count: int) -> np.ndarray:
+    # |x - y|^2 = (x, |x|^2, 1) . (-2 y, 1, |y|^2), which makes each step one product.
+    squares, ones = np.square(positions).sum(axis=1, keepdims=True), np.ones_like(positions[:, :1])
+    rows, columns = np.hstack([positions, squares, ones]), np.hstack([-2 * positions, ones, squares]).T.copy()
+    chosen, gaps = [0], rows[0].dot(columns)
+    for _ in range(1, count):
+        chosen.append(int(gaps.argmax()))
+        np.minimum(gaps, rows[chosen[-1]].dot(columns), out=gaps)
+    return np.array(chosen)
 
 
 def take(values: Tensor, indices: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from anatreg.network.pairs import Pairs
 from anatreg.network.smooth_fit import GROUP_SIZES, SmoothBasis, fit_field
 
 STEPS = 8
+ROUGH_STEPS = range(8)
 STATE = 64
 KEY, MESSAGE = 16, 14  # with the geometry, keys and values both fill 32 numbers
 VECTORS = 6
@@ -25,6 +26,7 @@ EVIDENCE = VECTORS * (VECTORS + 1) // 2 + 5 + 2 * MESSAGE + 16
 class MatchingNetwork(ShapeNetwork):
     name = "matching"
     points, rough_points = 512, 288
+    distrust: Tensor  # of a vote in any direction and across the surface, before any evidence
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,13 +38,14 @@ class MatchingNetwork(ShapeNetwork):
         self.from_context = nn.Linear(2 * STATE, STATE)
         self.to_vote = _perceptron(STATE, VECTORS + 4, hidden=STATE, start_small=True)
         self.to_stiffness = _perceptron(2 * STATE, 2 * len(GROUP_SIZES), start_small=True)
+        self.register_buffer("distrust", torch.tensor([4.0, 1.0]), persistent=False)
         # Training starts from a plain annealed closest-point fit, which already works.
         self.log_sharpness = nn.Parameter(torch.linspace(1.5, 3.5, STEPS))
         self.log_stiffness = nn.Parameter(
             torch.tensor([[-7.0, -5, -5, -3], [-5, -5, -5, -5]]) - torch.linspace(0, 2, STEPS)[:, None, None]
         )
 
-    def forward(self, moving: Clouds, fixed: Clouds) -> Tensor:
+    def forward(self, moving: Clouds, fixed: Clouds, roughly: bool = False) -> Tensor:
         # Both sides go through the same layers as one batch of 2B: first the moving, then the fixed.
         size = len(moving.positions)
         both = torch.cat([moving.positions, fixed.positions])
@@ -58,7 +61,7 @@ class MatchingNetwork(ShapeNetwork):
 
         coefficients = rest.new_zeros(size, sum(GROUP_SIZES), 3)
         positions, results = rest, []
-        for step in range(STEPS):
+        for step in ROUGH_STEPS if roughly else range(STEPS):
             state = state + self.step_codes[step]
             state, vectors, matched = self._look(step, state, rest, positions, normals, signs, average)
             coefficients = self._fit(step, state, vectors, matched, positions, normals, basis, coefficients)
@@ -145,7 +148,7 @@ class MatchingNetwork(ShapeNetwork):
             across = normalize(normals + (1 + tilt) * 16 * vectors[:, :, 4] * dot(vectors[:, :, 5], normals), dim=-1)
             match_now, match_at_rest = matched[size:].detach().split(3, dim=-1)
             votes = [positions[:size] - basis.positions + moves[:size], match_now - match_at_rest - moves[size:]]
-            weights = torch.sigmoid(2 * trust - trust.new_tensor([4.0, 1.0])) * 4
+            weights = torch.sigmoid(2 * trust - self.distrust) * 4
             return fit_field(
                 torch.cat([basis.values, basis.at(match_at_rest)], dim=1),
                 torch.cat(votes, dim=1),

@@ -35,7 +35,7 @@ class PaperNetwork(ShapeNetwork):
         nn.init.normal_(output.weight, std=0.0025)
         nn.init.zeros_(output.bias)
 
-    def forward(self, moving: Clouds, fixed: Clouds) -> Tensor:
+    def forward(self, moving: Clouds, fixed: Clouds, roughly: bool = False) -> Tensor:
         return self.displace(moving.positions, self.describe(moving.positions, fixed.positions))[None]
 
     def describe(self, moving: Tensor, fixed: Tensor) -> Tensor:

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from anatreg.devices import CPU, on_device
 from anatreg.network.base import ShapeNetwork
 from anatreg.network.clouds import CANDIDATES, Clouds, UnitFrame, farthest_points
 from anatreg.network.weights import read_weights
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.replay import Replayer, can_replay, replaying
 
 GENERAL_WEIGHTS = Path(__file__).with_name("general.pt")
 
@@ -29,19 +32,50 @@ def predict_displacements(
     network: ShapeNetwork, moving: OrientedPoints, fixed: OrientedPoints, *, roughly: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """(K, 3) of the moving points, evenly spread, and (K, 3) where they go. The two must be rigidly pre-aligned."""
-    frame, device = UnitFrame.of(moving), next(network.parameters()).device
-    count = network.rough_points if roughly else network.points
-    (moving_cloud, chosen), (fixed_cloud, _) = (_cloud(frame.enter(side), count) for side in (moving, fixed))
-    with torch.no_grad():
-        moved = network(moving_cloud.to(device), fixed_cloud.to(device))[-1, 0]
-    distinct = min(len(moving), count)
-    return moving.positions[chosen[:distinct]], frame.leave(moved[:distinct].cpu().numpy())
+    frame, count = UnitFrame.of(moving), network.rough_points if roughly else network.points
+    (moving_cloud, sources), (fixed_cloud, _) = (_cloud(side, frame, count) for side in (moving, fixed))
+    moved = run_network(network, moving_cloud, fixed_cloud, roughly)
+    return sources, frame.leave(moved[0, : len(sources)].cpu().numpy())
 
 
-def _cloud(shape: OrientedPoints, count: int) -> tuple[Clouds, np.ndarray]:
-    """A batch of one, sampled as in training, and the indices of its points. Too few points are repeated."""
-    candidates = np.random.default_rng(0).permutation(len(shape))[: CANDIDATES * count]
-    spread = farthest_points(torch.tensor(shape.positions[None, candidates]), min(count, len(candidates)))
-    chosen = np.resize(candidates[spread[0].numpy()], count)
-    positions, normals = (torch.tensor(part[None, chosen]).float() for part in (shape.positions, shape.directions))
-    return Clouds(positions, normals, torch.tensor([shape.orientation is Orientation.NORMAL])), chosen
+@torch.inference_mode()
+def run_network(network: ShapeNetwork, moving: Clouds, fixed: Clouds, roughly: bool = False) -> Tensor:
+    """(1, N, 3): the answer for one pair, on the network's device."""
+    device = next(network.parameters()).device
+    if not can_replay(device):
+        return network(moving.to(device), fixed.to(device), roughly)[-1]
+    with replaying(device):
+        return _pass_for(network, moving.positions.shape[1], roughly, device).run(moving, fixed)
+
+
+class _Pass:
+    """A network with a fixed place for its inputs, so that a GPU can replay its thousand small kernels."""
+
+    def __init__(self, network: ShapeNetwork, count: int, roughly: bool, device: torch.device) -> None:
+        self._network, self._roughly, self._replayer = network, roughly, Replayer(device)
+        signed = torch.zeros(2, 1, dtype=torch.bool, device=device)
+        self._sides = [Clouds(*torch.zeros(2, 1, count, 3, device=device), flag) for flag in signed]
+
+    def run(self, *sides: Clouds) -> Tensor:
+        for place, side in zip(self._sides, sides, strict=True):
+            for name, values in vars(side).items():
+                getattr(place, name).copy_(values)
+        self._replayer.run(self._forward)
+        return self._answer.clone()
+
+    def _forward(self) -> None:
+        self._answer = self._network(*self._sides, self._roughly)[-1]
+
+
+_pass_for = lru_cache(maxsize=4)(_Pass)
+
+
+def _cloud(shape: OrientedPoints, frame: UnitFrame, count: int) -> tuple[Clouds, np.ndarray]:
+    """A batch of one, sampled as in training, and its distinct points as given. Too few points are repeated."""
+    candidates = shape.only(np.random.default_rng(0).permutation(len(shape))[: CANDIDATES * count])
+    entered = frame.enter(candidates)
+    spread = farthest_points(torch.tensor(entered.positions[None], dtype=torch.float32), min(count, len(candidates)))[0].numpy()
+    chosen = np.resize(spread, count)
+    positions, normals = (on_device(part[None, chosen], CPU) for part in (entered.positions, entered.directions))
+    signed = torch.tensor([shape.orientation is Orientation.NORMAL])
+    return Clouds(positions, normals, signed), candidates.positions[spread]

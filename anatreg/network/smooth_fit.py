@@ -19,12 +19,11 @@ class SmoothBasis:
     def __init__(self, positions: Tensor) -> None:
         self.positions = positions
         self.anchors = torch.cat([positions[:, :anchors] for anchors, _ in KERNELS], dim=1)
-        self.falloff = positions.new_tensor([0.5 / width**2 for anchors, width in KERNELS for _ in range(anchors)])
+        self.falloff = torch.cat([positions.new_full((anchors,), 0.5 / width**2) for anchors, width in KERNELS])
         gram = self._gaussians(self.anchors) * (self.falloff[:, None] == self.falloff)
-        # Small factorisations are quickest on the CPU, and not every device has them.
-        identity = torch.eye(len(self.falloff))
-        factor = torch.linalg.cholesky(gram.cpu() + 1e-3 * identity)
-        self.whitening = torch.linalg.solve_triangular(factor, identity, upper=False).mT.to(positions.device)
+        identity = torch.eye(len(self.falloff), device=positions.device)
+        factor = torch.linalg.cholesky_ex(gram + 1e-3 * identity).L
+        self.whitening = torch.linalg.solve_triangular(factor, identity, upper=False).mT
         self.values = self.at(positions)
         offsets = self.anchors[:, None] - positions[:, :, None]
         self.slopes = (2 * (self.falloff * self._gaussians(positions))[..., None] * offsets).mT.flatten(1, 2)
@@ -55,24 +54,25 @@ def fit_field(
     stiffness (s, d) is (B, 2, 4), one value for each group of the basis.
     """
     anywhere, across = (weights / basis.shape[1]).split(1, dim=-1)
-    sizes = torch.tensor(GROUP_SIZES, device=basis.device)
-    to_rest, to_previous = stiffness.repeat_interleave(sizes, dim=-1, output_size=basis.shape[-1]).unbind(1)
+    groups = zip(stiffness.split(1, dim=-1), GROUP_SIZES, strict=True)
+    to_rest, to_previous = torch.cat([values.expand(-1, -1, size) for values, size in groups], dim=-1).unbind(1)
 
     with torch.no_grad():
         along_normals = ((across.sqrt() * normals)[..., None] * basis[:, :, None]).flatten(2)
         shared = basis.mT @ (anywhere * basis) + torch.diag_embed(to_rest + to_previous)
         per_axis = torch.eye(3, device=basis.device)[:, None, :, None] * shared[:, None, :, None]
         system = along_normals.mT @ along_normals + per_axis.flatten(3).flatten(1, 2)
-        factors = torch.linalg.lu_factor(system.cpu())
+        system.diagonal(dim1=1, dim2=2).mul_(1 + 1e-5)  # keeps float32 from failing the factorisation
+        factor = torch.linalg.cholesky_ex(system).L
 
     def newton_step(start: Tensor) -> Tensor:
         misses = votes - basis @ start
         pulls = anywhere * misses + across * normals * (normals * misses).sum(-1, keepdim=True)
         downhill = basis.mT @ pulls - to_rest[..., None] * start + to_previous[..., None] * (previous - start)
-        step = torch.linalg.lu_solve(*factors, downhill.mT.flatten(1).cpu()[..., None])
-        return start + step.to(basis.device).view(len(start), 3, -1).mT
+        half = torch.linalg.solve_triangular(factor, downhill.mT.flatten(1)[..., None], upper=False)
+        return start + torch.linalg.solve_triangular(factor.mT, half, upper=True).view(len(start), 3, -1).mT
 
     # One step reaches the minimum. A second, from there, has the exact gradient without that of the large matrix.
     with torch.no_grad():
         minimum = newton_step(previous)
-    return newton_step(minimum)
+    return newton_step(minimum) if torch.is_grad_enabled() else minimum

@@ -3,12 +3,14 @@
 A map that is the identity far away and has a positive Jacobian determinant everywhere is one to one.
 """
 
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.devices import CPU
 from anatreg.transform.lattice import ZERO_LAYERS, expand, spline_slopes, spline_weights
 from anatreg.transform.warp import Warp
 
@@ -66,7 +68,8 @@ def determinant_range(warp: Warp) -> tuple[float, float]:
 
 def determinants(coefficients: Tensor, refinement: int = 1) -> Tensor:
     """The Jacobian determinant of x + s(x), `refinement` times per node spacing, from node 1 to node -3."""
-    values, slopes = zip(*(_samplers(size, refinement, coefficients) for size in coefficients.shape[:3]), strict=True)
+    samplers = (_samplers(size, refinement, coefficients.device) for size in coefficients.shape[:3])
+    values, slopes = zip(*samplers, strict=True)
     channels = coefficients.movedim(-1, 0).contiguous()
     entries = []
     for axis in range(3):
@@ -77,13 +80,16 @@ def determinants(coefficients: Tensor, refinement: int = 1) -> Tensor:
     return a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)
 
 
-def _samplers(size: int, refinement: int, like: Tensor) -> tuple[Tensor, Tensor]:
+@lru_cache(maxsize=256)
+@torch.inference_mode(False)  # `_lift` differentiates through them
+def _samplers(size: int, refinement: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Matrices from one axis's coefficients to the spline's values and slopes."""
-    samples = torch.arange((size - 3) * refinement, device=like.device)
-    nodes = (samples // refinement)[:, None] + torch.arange(4, device=like.device)
+    samples = torch.arange((size - 3) * refinement, device=CPU)
+    nodes = (samples // refinement)[:, None] + torch.arange(4, device=CPU)
     fraction = (samples % refinement) / refinement
-    empty = like.new_zeros(len(samples), size)
-    return empty.scatter(1, nodes, spline_weights(fraction)), empty.scatter(1, nodes, spline_slopes(fraction))
+    empty = fraction.new_zeros(len(samples), size)
+    values, slopes = (empty.scatter(1, nodes, basis(fraction)).to(device) for basis in (spline_weights, spline_slopes))
+    return values, slopes
 
 
 def _blur(size: int, like: Tensor) -> Tensor:

@@ -11,6 +11,9 @@ from anatreg.transform.folding import unfold
 from anatreg.transform.lattice import ZERO_LAYERS, expand
 from anatreg.transform.warp import Spline, Warp, apply_affine
 
+LAST_STEP = 0.01  # what it leaves is below the error of interpolating between the nodes
+SLABS = 3
+
 
 def inverted(warp: Warp, progress: Progress = silent) -> Warp:
     """Interpolates the exact inverse at the nodes of a lattice that covers where the old one went."""
@@ -25,12 +28,13 @@ def inverted(warp: Warp, progress: Progress = silent) -> Warp:
     origin = direction @ (corners.min(axis=0) - (ZERO_LAYERS - 1) * spacing)
 
     inner = np.moveaxis(np.indices(intervals - 1), 0, -1) + ZERO_LAYERS
-    slabs = np.array_split(origin + inner * spacing @ direction.T, 8)
+    slabs = np.array_split(origin + inner * spacing @ direction.T, SLABS)
     shifts: list[np.ndarray] = []
     for slab in slabs:
         progress("Inverting", len(shifts) / len(slabs))
         nodes = slab.reshape(-1, 3)
-        shifts.append((apply_affine(affine, warp.to_fixed(nodes)) - nodes) @ direction / spacing)
+        sources = old.inverse(apply_affine(np.linalg.inv(affine), nodes), LAST_STEP)
+        shifts.append((apply_affine(affine, sources) - nodes) @ direction / spacing)
     values = torch.as_tensor(np.concatenate(shifts).T.copy(), dtype=torch.float32)
     coefficients = unfold(expand(values, [_interpolation(count) for count in intervals - 1]))
     return Warp(np.linalg.inv(affine), Spline(coefficients.numpy(), origin, spacing, direction))

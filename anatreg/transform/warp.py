@@ -13,7 +13,7 @@ from torch import Tensor
 from anatreg.transform.lattice import SplineSampler
 
 POINTS_AT_ONCE = 20_000
-INVERSE_TOLERANCE = 2e-5  # in node spacings, just above what float32 resolves
+LAST_STEP = 1e-4
 MOST_INVERSE_STEPS = 200
 
 
@@ -35,8 +35,9 @@ class Spline:
         shifts = [self._sample(self._values, block) for block in self._in_nodes(points)]
         return points + torch.cat(shifts).numpy() @ self._steps.T
 
-    def inverse(self, points: np.ndarray) -> np.ndarray:
-        shifts = [self._solve(block) for block in self._in_nodes(points)]
+    def inverse(self, points: np.ndarray, last_step: float = LAST_STEP) -> np.ndarray:
+        """Newton's method ends with a step shorter than `last_step`, in node spacings, and a far smaller error."""
+        shifts = [self._solve(block, last_step) for block in self._in_nodes(points)]
         return points + torch.cat(shifts).numpy() @ self._steps.T
 
     def jacobians(self, points: np.ndarray) -> np.ndarray:
@@ -44,7 +45,7 @@ class Spline:
         columns = [self.forward(points + step / 4) - self.forward(points - step / 4) for step in self._steps.T]
         return 2 * np.stack(columns, axis=-1) @ np.linalg.inv(self._steps)
 
-    def _solve(self, goals: Tensor) -> Tensor:
+    def _solve(self, goals: Tensor, last_step: float) -> Tensor:
         """The shifts d with d + s(goal + d) = 0, by Newton's method, shortening any step that does not help."""
         shifts, steps = torch.zeros_like(goals), torch.zeros_like(goals)
         errors = torch.full_like(goals[:, 0], torch.inf)
@@ -59,10 +60,10 @@ class Spline:
             shifts[active] = torch.where(better[:, None], trial, shifts[active])
             steps[active] = torch.where(better[:, None], newton, steps[active] / 2)
             errors[active] = torch.minimum(error, errors[active])
-            active = active[steps[active].norm(dim=1) > INVERSE_TOLERANCE]
+            active = active[steps[active].norm(dim=1) > last_step]
             if not len(active):
                 break
-        return shifts
+        return shifts - steps * (steps.norm(dim=1, keepdim=True) <= last_step)
 
     def _in_nodes(self, points: np.ndarray) -> tuple[Tensor, ...]:
         coordinates = (points - self.origin) @ self.direction / self.spacing
