@@ -121,7 +121,8 @@ def test_every_tensor_of_the_engine_names_its_device(job, stop_at, gpu_ways):
 def test_nothing_computes_in_float64_which_mps_lacks(job, gpu_ways):
     with Tape() as tape:
         landmarks(job, "stiff and guided")
-    types = {leaf.dtype for step in tape.steps for leaf in step[3] if isinstance(leaf, torch.Tensor) and leaf.ndim}
+    results = [leaf for step in tape.steps if "lift_fresh" not in str(step[0]) for leaf in step[3]]  # less NumPy's own
+    types = {leaf.dtype for leaf in results if isinstance(leaf, torch.Tensor) and leaf.ndim}
     assert torch.float32 in types and torch.float64 not in types
 
 

@@ -35,6 +35,9 @@ from anatreg.transform.warp import Warp
 FADE_MARGIN = 0.8  # how far outside both inputs the field reaches zero
 SETTLED = 0.02  # cells moved in an iteration
 EASY = 6
+ALIKE, POWER = 0.055, 1
+FIRST = 0
+NOISY = 0.3
 STALE, STALE2 = 0.15, 0.05
 GUESS_CELL = 0.13
 TRUST = 0.99
@@ -44,7 +47,7 @@ GUESS_SIGMA, GUESS_WAVELENGTH = 0.03, 0.4
 LANDMARK_SIGMA = 0.01  # about as well as one can click
 SLACK_PER_UNSEEN = 5.0
 SAME_FRAME = 0.4  # a pose that moves the surface further shows that the inputs' frames are unrelated
-REST_STIFFNESS = 5000.0  # of the whole surface
+REST_STIFFNESS = 15000.0  # of the whole surface
 ROUGH = 0.015  # amplitude of waves a little shorter than a radius
 CLEARLY_PARTIAL = 0.05  # unseen share
 
@@ -98,9 +101,9 @@ class Engine:
 
     def _next_step(self) -> Step:
         if self._step:
-            return self._schedule.step_after(self._step, self._was_easy)
+            return self._schedule.step_after(self._step, *self._was_easy)
         # A guess takes the place of the coarsest levels.
-        return self._schedule.step_at(GUESS_CELL) if self._waves.bends else self._schedule.affine_step()
+        return self._schedule.step_at(GUESS_CELL, True) if self._waves.bends else self._schedule.affine_step()
 
     def _take(self, step: Step, progress: Progress) -> None:
         level = self._level_for(step)
@@ -136,7 +139,7 @@ class Engine:
             if is_done:
                 break
         LOG.append(f'{step.cell:.3f} {len(step.centres)} w{len(self._waves.wavenumbers)} k{level.components.kappa.mean():.1f} s{level.information()[1]:.2f} '+' '.join(log)) if LOG else 0
-        return count <= EASY and trust > TRUST
+        return count <= EASY and trust > TRUST, trust > TRUST
 
     def _level_for(self, step: Step) -> Level:
         centres, settings = step.centres, self._settings
@@ -151,6 +154,7 @@ class Engine:
         level = Level(centres, step.data, clusters, solver, self._parameters, components, settings)
         level.guides, level.sliding_sigma = self._guides, step.sliding_sigma
 
+        level.independence = min(1.0, step.cell / ALIKE) ** POWER
         # Balancing would stretch a part over the whole, so the side that has more must be free to stay unmatched.
         unseen = unseen_shares(replace(centres, positions=level.positions), step.data)
         level.settings = replace(
@@ -163,7 +167,7 @@ class Engine:
             level.settings = replace(level.settings, balancing_rounds=min(1, settings.balancing_rounds))
             if bends:
                 level.rest, level.rest_stiffness = self._rest(centres.positions, sum(unseen))
-                level.most_noise = 0.3 * step.cell * step.learns_kernel
+                level.most_noise = NOISY * step.cell * step.learns_kernel
         return level
 
     def _solver_for(self, positions: Tensor, wavelength: float, adapts: bool = False) -> Solver:
@@ -193,4 +197,4 @@ class Engine:
         doubt = (float(dots(as_given, as_given).sqrt_().mean()) / SAME_FRAME) ** 4 + (unseen / CLEARLY_PARTIAL) ** 2
         stiffness = REST_STIFFNESS / positions.shape[1] * float(np.exp(-doubt)) if doubt < 10 else 0.0
         roughness = min(1.0, float(np.exp(self._spectrum.log_amplitudes[3])) / ROUGH)
-        return as_given, stiffness * roughness**2
+        return as_given, stiffness * roughness**2 * (1 if self._level else FIRST)

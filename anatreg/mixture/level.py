@@ -45,6 +45,7 @@ class Level:
         self.rest, self.rest_stiffness = torch.zeros_like(centres.positions), 0.0  # what sliding is drawn toward
         self.sliding_sigma = 0.0  # the least along a vessel or surface
         self.most_noise = 0.0  # that a centre of a surface is taken to have
+        self.independence = 1.0
         self.needs_search = True
         self._ahead = self.parameters.clone(), self.displacements.clone()  # where momentum leads
         self._weights, self._field, self._search = (centres.weights, data.weights), solver.field, NeighbourSearch(data)
@@ -123,7 +124,7 @@ class Level:
         self._matches = expect(self._pairs, self.centres.positions + displacements, self._variances, self.settings)
         self.components.update_variances(self._matches, self.settings)
         self._raise_variances()
-        along, across = self._matches.pull / self.components.variances[:, None]
+        along, across = self._matches.pull / (self.components.variances[:, None] / self.independence)
         self._matched = Springs(displacements + self._matches.mean_offsets, self._pairs.axes, along, across)
         self._springs = self._matched.held_across(self.rest, self.rest_stiffness).joined(self.guides)
 

@@ -19,9 +19,12 @@ ITERATIONS, LAST_ITERATIONS = 3, 9
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
 NOISE = 0.15  # in point spacings
-LEARN = 2.9
+LEARN = 4.5
 LEAP = 2
-SIG = 0.6, 0.4
+AFTER_AFFINE = False
+SLIDE = 0.8
+START = 0.6, 0.25
+SIG = (0.6, 0.4), (0.3, 0.15)
 CURVE, BARE = 1.8, 0.5
 
 
@@ -43,7 +46,7 @@ class Step:
 
     @property
     def sliding_sigma(self) -> float:
-        return 0.8 * self.cell
+        return SLIDE * self.cell
 
     @property
     def most_iterations(self) -> int:
@@ -67,24 +70,24 @@ class Schedule:
         self.finest = min(max(finest, FINEST_CELL), COARSEST_CELL)
 
     def affine_step(self) -> Step:
-        return Step(*self._first, self._first_cell, _searching(self._first_cell), bends=False)
+        return Step(*self._first, self._first_cell, _searching(self._first_cell, False), bends=False)
 
-    def step_at(self, cell: float) -> Step:
+    def step_at(self, cell: float, is_sure: bool) -> Step:
         cell = cell if cell > 1.25 * self.finest else self.finest
         clouds = self._first if cell == self._first_cell else (pool(self._centres, cell), pool(self._data, cell))
         count = max(map(len, clouds))
         if cell > self.finest and count < ENOUGH_POINTS:
             is_near_end = cell < LEARN * self.finest or count > ENOUGH_POINTS / 3
-            return Step(*clouds, cell, _searching(cell), learns_kernel=is_near_end and cell < COARSEST_CELL)
+            return Step(*clouds, cell, _searching(cell, is_sure), learns_kernel=is_near_end and cell < COARSEST_CELL)
         # Errors of neighbouring samples are alike, so a fit can get closer to them than they are to the truth.
-        sigmas = 0.6 * cell * np.linspace(1, -1, LAST_ITERATIONS).clip(0) ** 2 + max(NOISE * self._spacing, 1e-4)
+        sigmas = START[is_sure] * cell * np.linspace(1, -1, LAST_ITERATIONS).clip(0) ** 2 + max(NOISE * self._spacing, 1e-4)
         return Step(*clouds, cell, sigmas, learns_kernel=True, is_last=True)
 
-    def step_after(self, step: Step, was_easy: bool) -> Step:
+    def step_after(self, step: Step, was_easy: bool, is_sure: bool) -> Step:
         if not step.bends:
-            return self.step_at(step.cell)
+            return self.step_at(step.cell, is_sure and AFTER_AFFINE)
         cell = step.cell * CELL_RATIO ** (LEAP if was_easy else 1)
-        return self.step_at(cell)
+        return self.step_at(cell, is_sure)
 
     def shares(self, step: Step) -> tuple[float, float]:
         """Roughly how much of the work is done before a step, and after it."""
@@ -92,5 +95,5 @@ class Schedule:
         return (before, after) if step.bends else (0.0, before)
 
 
-def _searching(cell: float) -> np.ndarray:
-    return np.linspace(*SIG, ITERATIONS) * cell
+def _searching(cell: float, is_sure: bool) -> np.ndarray:
+    return np.linspace(*SIG[is_sure], ITERATIONS) * cell

@@ -28,7 +28,7 @@ NEGLIGIBLE = 1e-3  # amplitude, in radii
 SPARE_OCTAVES = 1.5
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
 SAMPLES = 1500  # springs that stand for all of them
-PACE = 0.75
+PACE = 1
 
 
 @dataclass(frozen=True)
