@@ -145,7 +145,7 @@ class Engine:
         centres, settings = step.centres, self._settings
         bends = step.bends and settings.stop_at == "deformable"
         wavelength = max(step.wavelength, self._spectrum.shortest_wave()) if bends else np.inf
-        solver = self._solver_for(centres.positions, wavelength, settings.adaptive_kernel and step.learns_kernel)
+        solver = self._solver_for(centres.positions, wavelength, settings.adaptive_kernel and step.is_last)
         clusters = solver.clusters.first(len(centres))
         if self._level is None:
             components = Components.initial(len(centres), step.cell, centres.orientation is Orientation.NORMAL, self._space.device)

@@ -15,17 +15,17 @@ ENOUGH_POINTS = 40_000
 SURFACE_POINTS = 6600
 SHORTEST_WAVE = 0.3
 CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
-ITERATIONS, LAST_ITERATIONS = 3, 9
+ITERATIONS, LAST_ITERATIONS = 3, 6
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
 NOISE = 0.15  # in point spacings
 LEARN = 4.5
 LEAP = 2
-AFTER_AFFINE = False
+AFTER_AFFINE = True
 SLIDE = 0.8
 START = 0.6, 0.25
 SIG = (0.6, 0.4), (0.3, 0.15)
-CURVE, BARE = 1.8, 0.5
+CURVE, BARE = 2.1, 0.5
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Settings:
     centre_slack: float = 0.05  # how easily a point stays unmatched
     data_slack: float = 0.05
     shrinkage: float = 20.0  # how many points' worth of its neighbours' evidence each nu_j and kappa_j gets
-    momentum: float = 0.8
+    momentum: float = 0.85
     solver_steps: int = 2
 
 
