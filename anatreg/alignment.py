@@ -41,7 +41,9 @@ def align(
         settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
         guess = guesser(pose) if guesser and options.stop_at == "deformable" else None
         if guess and options.mode == "instant":
-            return Engine(*sides, pose, settings, guides, guess).warp()
+            engine = Engine(*sides, pose, settings, guides, guess)
+            engine.follow_guess()
+            return engine.warp()
         if backward := _moving_is_a_part(*sides, pose):
             swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
             engine = Engine(sides[1], sides[0], np.linalg.inv(pose), settings, *swapped)

@@ -73,6 +73,10 @@ class Cloud:
     def __len__(self) -> int:
         return self.positions.shape[1]
 
+    @property
+    def is_surface(self) -> bool:
+        return self.orientation is not Orientation.TANGENT
+
     @cached_property
     def part_sizes(self) -> list[int]:
         """This and `weights` need the points sorted by part, as pooling leaves them."""

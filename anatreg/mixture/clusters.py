@@ -15,7 +15,9 @@ CLUSTERS = 100
 
 def cluster_middles(cloud: Cloud) -> Tensor:
     """(3, C), by position alone."""
-    return pool_to_count(replace(cloud.only(every_nth(len(cloud), 40 * CLUSTERS)), orientation=Orientation.TANGENT, parts=None), CLUSTERS).positions
+    return pool_to_count(
+        replace(cloud.only(every_nth(len(cloud), 40 * CLUSTERS)), orientation=Orientation.TANGENT, parts=None), CLUSTERS
+    ).positions
 
 
 class Clusters(Groups):

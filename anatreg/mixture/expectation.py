@@ -44,7 +44,7 @@ class Pairs:
         directions = neighbours.directions if density.signed else neighbours.directions * cosines.sign()
         halves = (cosines if density.signed else cosines.abs()).gt(SAME_CURVE_COSINE) * (0.5 * curvature)
         turns, offsets = directions - axes, neighbours.positions - centres.positions[:, None]
-        if self.data.orientation is Orientation.TANGENT:
+        if not self.data.is_surface:
             self.data_positions = neighbours.positions.addcmul(turns, dots(offsets, axes).mul_(halves), value=-1)
         else:
             self.data_positions = neighbours.positions.addcmul(axes, dots(offsets, turns).mul_(halves))

@@ -20,7 +20,9 @@ class Framed:
     @classmethod
     def of(cls, points: OrientedPoints, device: torch.device) -> "Framed":
         spread = Spread.of(main_points(points))
-        return cls(Cloud.of(points, device, spread.centre, spread.radius, spread.axes), spread, points.edges is not None)
+        return cls(
+            Cloud.of(points, device, spread.centre, spread.radius, spread.axes), spread, points.edges is not None
+        )
 
     @property
     def to_world(self) -> np.ndarray:

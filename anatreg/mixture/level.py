@@ -15,7 +15,6 @@ from anatreg.mixture.rigid import rigid_step
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.springs import Springs
-from anatreg.points import Orientation
 from anatreg.replay import Replayer
 
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
@@ -45,7 +44,7 @@ class Level:
         self.rest, self.rest_stiffness = torch.zeros_like(centres.positions), 0.0  # what sliding is drawn toward
         self.sliding_sigma = 0.0  # the least along a vessel or surface
         self.most_noise = 0.0  # that a centre of a surface is taken to have
-        self.independence = 1.0
+        self.independence = 1.0  # how much of an observation a match is
         self.needs_search = True
         self._ahead = self.parameters.clone(), self.displacements.clone()  # where momentum leads
         self._weights, self._field, self._search = (centres.weights, data.weights), solver.field, NeighbourSearch(data)
@@ -75,14 +74,14 @@ class Level:
         run(self._maximise)
         self.iterations += 1
 
-    def motion(self) -> tuple[float, float, float]:
-        """How far the centres moved in the last iteration and since the last search, and the trust in directions.
+    def motion(self) -> tuple[float, float, bool]:
+        """How far the centres moved in the last iteration and since the last search, and whether directions agree.
 
-        Both are root mean squares, which a small region still sliding into place keeps up.
+        The two are root mean squares, which a small region still sliding into place keeps up.
         """
         self._replayer.run(self._measure_motion)
         step, drift, trust = self._motion.tolist()
-        return step**0.5, drift**0.5, trust
+        return step**0.5, drift**0.5, trust == 1
 
     def information(self) -> tuple[Springs, float]:
         """What the last matches really say, and how sharp they are, 0 to 1.
@@ -93,7 +92,7 @@ class Level:
         (scatter_along, scatter_across, trust), springs = self._scatter.tolist(), self._matched
         shares = [1 - scatter_along, 1 - scatter_across / 2]
         if self.settings.sliding:
-            shares[0 if self.data.orientation is Orientation.TANGENT else 1] *= 1 - trust
+            shares[self.data.is_surface] *= 1 - trust
         along, across = (max(share, 0.03) ** 2 for share in shares)
         springs = Springs(springs.targets, springs.axes, springs.along * along, springs.across * across)
         return springs.joined(self.guides), max(shares)
@@ -158,7 +157,7 @@ class Level:
         self._scatter = torch.cat([scatter, self.components.trust[None]])
 
     def _raise_variances(self) -> None:
-        free = (0 if self.data.orientation is Orientation.TANGENT else 1) if self.settings.sliding else None
+        free = int(self.data.is_surface) if self.settings.sliding else None
         self.components.raise_variances(self._least_variance, self.sliding_sigma, free)
 
     def _settle_field(self) -> None:
@@ -179,7 +178,7 @@ class Level:
     def _turned_directions(self) -> Tensor:
         """Tangents turn with the Jacobian J, and normals with J^-T, for which its cofactors will do."""
         turn = self._field.jacobians(self._ahead[0])
-        if self.data.orientation is not Orientation.TANGENT:
+        if self.data.is_surface:
             turn = torch.linalg.cross(turn.roll(-1, 1), turn.roll(-2, 1), dim=0)
         return unit((self._own(turn) * self.centres.directions).sum(1))
 

@@ -24,7 +24,7 @@ def pool_to_count(cloud: Cloud, count: int) -> Cloud:
     """About `count` points, from a cloud whose radius is about 1."""
     if len(cloud) <= count:
         return cloud
-    cell, dimension = (3.5 if cloud.orientation is Orientation.TANGENT else 4.2) / count**0.5, 2.0
+    cell, dimension = (4.2 if cloud.is_surface else 3.5) / count**0.5, 2.0
     cells = cells_of(cloud, cell)
     for _ in range(MOST_TRIES):  # parts stay apart, so a cloud of many may never get there
         if COUNT_RANGE[0] <= (excess := cells.count / count) <= COUNT_RANGE[1]:
@@ -63,7 +63,9 @@ def merge(cloud: Cloud, groups: Groups) -> Cloud:
     else:
         sums = groups.sums(cloud.moments)
         directions = _main_axes(sums[4:])
-    parts = None if cloud.parts is None else cloud.parts.new_empty(groups.count).scatter_(0, groups.members, cloud.parts)
+    parts = (
+        None if cloud.parts is None else cloud.parts.new_empty(groups.count).scatter_(0, groups.members, cloud.parts)
+    )
     return replace(cloud, positions=sums[1:4] / sums[0], directions=directions, amounts=sums[0], parts=parts)
 
 

@@ -14,11 +14,12 @@ from anatreg.mixture.poses import Pose, candidate_poses
 from anatreg.mixture.settings import Settings
 from anatreg.points import Orientation, OrientedPoints, PointPairs, parts_of
 from anatreg.progress import Progress, silent
-from anatreg.transform.warp import Warp, affine_from
+from anatreg.transform.warp import Warp, affine_from, apply_affine
 
 DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
 CLEAR_LEAD = 0.08
 POOR_FIT, CLEAR_LEAD_IF_POOR = 0.65, 0.2  # for surfaces: under a strong bend a rigid fit says little
+PLAUSIBLE = 0.8  # mismatch
 MOST_TRIALS, MOST_TRIALS_BY_GUESS = 4, 7
 TRIAL_CELL = 0.08  # in radii
 SAME_FIT = 0.1  # in radii
@@ -49,7 +50,7 @@ def choose_pose(
     def oriented(matrix: np.ndarray) -> np.ndarray:
         return np.linalg.inv(matrix) if is_swapped else matrix
 
-    is_surface = fixed.cloud.orientation is not Orientation.TANGENT
+    is_surface = fixed.cloud.is_surface
     trials = _worth_a_trial(candidate_poses(smaller, larger), is_surface)
     trials = trials[: MOST_TRIALS_BY_GUESS if guesser else MOST_TRIALS]
     if len(trials) == 1:
@@ -62,7 +63,9 @@ def choose_pose(
         guess = guesser(oriented(pose.matrix)) if guesser else None
         guess = guess.swapped() if guess and is_swapped else guess
         engine = Engine(smaller, larger, pose.matrix, Settings(adaptive_kernel=False), guess=guess)
-        if not guess:
+        if guess:
+            engine.follow_guess()
+        else:
             engine.search(down_to=np.inf)
         return engine
 
@@ -81,10 +84,14 @@ def choose_pose(
 
 
 def _apart(engines: list[tuple[Pose, Engine]], centres: OrientedPoints) -> list[tuple[Pose, Engine]]:
-    """One of each set of trials that the affine level has brought to the same place."""
-    places = np.array([engine.warp().to_moving(centres.positions[::8]) for _, engine in engines])
+    """Of each set of trials that the affine level has brought to the same place, the one that started nearest."""
+    probes = centres.positions[::8]
+    places = np.array([engine.warp().to_moving(probes) for _, engine in engines])
+    starts = np.array([apply_affine(pose.matrix, probes) for pose, _ in engines])
+    travel = np.linalg.norm(places - starts, axis=-1).mean(axis=-1)
     gaps = np.linalg.norm(places[:, None] - places, axis=-1).mean(axis=-1) / Spread.of(centres).radius
-    return [trial for number, trial in enumerate(engines) if not (gaps[number, :number] < SAME_FIT).any()]
+    is_outdone = ((gaps < SAME_FIT) & (travel < travel[:, None])).any(axis=1)
+    return [trial for trial, outdone in zip(engines, is_outdone, strict=True) if not outdone]
 
 
 def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:
@@ -92,6 +99,8 @@ def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:
     poses = sorted(poses, key=_cost)
     lead = CLEAR_LEAD_IF_POOR if is_surface and poses[0].mismatch > POOR_FIT else CLEAR_LEAD
     close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + lead]
+    if is_surface and poses[0].doubt == 2:  # a bent, round organ may fit better turned than as it lies
+        close += [pose for pose in poses[len(close) :] if pose.doubt == 0 and pose.mismatch < PLAUSIBLE][:1]
     least_doubt = min(pose.doubt for pose in close)
     plainest = [pose for pose in close if pose.doubt == least_doubt][:2]
     return [*plainest, *(pose for pose in close if not any(pose is plain for plain in plainest))]

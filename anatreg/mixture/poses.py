@@ -11,7 +11,7 @@ from anatreg.mixture.closest_points import Fits, Target
 from anatreg.mixture.cloud import every_nth
 from anatreg.mixture.frame import Spread
 from anatreg.mixture.framed import Framed
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.points import OrientedPoints
 from anatreg.transform.warp import affine_from, apply_affine
 
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
@@ -21,8 +21,8 @@ FURTHER_SEARCHES = 8
 CONVINCING = 0.8, 0.7  # the mismatch that ends the search, for vessels and for surfaces
 CLEAR = 0.65, 0.55  # a mismatch that no wrong pose reaches; the search then keeps only the fit's close rivals
 RIVALS_WITHIN = 0.12
-BASIN, CHANCE = 0.4, 0.9
-SPARSE, FEW = 8, 10
+CHANCE = 0.9  # the mismatch of a tree in a wrong pose, at most
+BASIN = 0.4  # of the radius: how far the affine level reaches
 ORIENTATIONS = Rotation.create_group("I").as_matrix()
 NEAR_AS_GIVEN = 0.33  # of the radius
 SLIGHT_TURN = np.radians(30)
@@ -38,18 +38,19 @@ class Pose:
 
 def candidate_poses(first: Framed, second: Framed) -> list[Pose]:
     """Distinct poses of the smaller cloud, `first`, the best fit first, with those that its frame suggests."""
-    spread, whole, kind = first.spread, second.spread, first.cloud.orientation is not Orientation.TANGENT
+    spread, whole, kind = first.spread, second.spread, first.cloud.is_surface
     pooled = first.pooled(400)
     dense, sparse, sketch = pooled.points(), pooled.pooled(100).points(), second.pooled(2500).points()
     target, rng = Target(sketch, spread), np.random.default_rng(0)
 
     def refined(plain: Fits, turned: Fits, count: int) -> Fits:
-        fits = target.attract(sparse, Fits.joined(plain, turned), SPARSE)
+        fits = target.attract(sparse, Fits.joined(plain, turned), steps=8)
         plain, turned = fits.only(slice(len(plain.scales))), fits.only(slice(len(plain.scales), None))
-        fits, least = Fits.joined(plain.best(5), turned.best(count)), fits.mismatch.min()
-        if least < CLEAR[kind]:
-            return target.attract(dense, fits.only(fits.mismatch < least + RIVALS_WITHIN), FEW)
-        return target.attract(dense, fits, 20)
+        plain, turned, least = plain.best(5), turned.best(count), fits.mismatch.min()
+        if least > CLEAR[kind]:
+            return target.attract(dense, Fits.joined(plain, turned), steps=20)
+        rivals = turned.only(turned.mismatch < least + RIVALS_WITHIN)
+        return target.attract(dense, Fits.joined(plain, rivals), steps=10)
 
     # The smaller cloud is either the whole of the other, shrunk, or a part of it.
     places = cache(lambda: np.array([whole.centre, *_places_for_a_part(sketch, spread.radius)]))
@@ -83,7 +84,8 @@ def _with_centred(poses: list[Pose], probes: np.ndarray, spread: Spread, whole: 
         return poses
     centred = affine_from(scale * np.eye(3), whole.centre - scale * spread.centre)
     gaps = [np.linalg.norm(apply_affine(pose.matrix - centred, probes), axis=1).mean() for pose in poses]
-    near, far = ([pose for pose, gap in zip(poses, gaps, strict=True) if (gap < BASIN * whole.radius) == side] for side in (True, False))
+    near = [pose for pose, gap in zip(poses, gaps, strict=True) if gap < BASIN * whole.radius]
+    far = [pose for pose, gap in zip(poses, gaps, strict=True) if gap >= BASIN * whole.radius]
     if not near:
         return poses
     return [Pose(centred, near[0].mismatch, min(pose.doubt for pose in near)), *far]

@@ -7,30 +7,29 @@ import numpy as np
 from anatreg.mixture.cloud import Cloud
 from anatreg.mixture.neighbours import spacing_of
 from anatreg.mixture.pooling import pool
-from anatreg.points import Orientation
 
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
-ENOUGH_POINTS = 40_000
-SURFACE_POINTS = 6600
+# The last cell, in point spacings: keypoints are placed more exactly than they are spaced, unlike a curve's samples.
+LAST_FOR_CURVES, LAST_FOR_BARE_POINTS = 2.1, 0.5
+ENOUGH_POINTS, ENOUGH_FOR_SURFACES = 40_000, 6600
+LEARNS_BELOW = 4.5  # last cells
 SHORTEST_WAVE = 0.3
 CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
-ITERATIONS, LAST_ITERATIONS = 3, 6
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
-NOISE = 0.15  # in point spacings
-LEARN = 4.5
-LEAP = 2
-AFTER_AFFINE = True
-SLIDE = 0.8
-START = 0.6, 0.25
-SIG = (0.6, 0.4), (0.3, 0.15)
-CURVE, BARE = 2.1, 0.5
+ALIKE_WITHIN = 0.055, 0.08  # for vessels, and for surfaces: how far a segmentation's errors are alike
+
+# The least sigma of a level's first iterations, in cells: while searching, and once directions agree.
+SEARCHING = np.linspace(0.6, 0.4, 3)
+SURE = np.linspace(0.45, 0.3, 3), np.linspace(0.3, 0.15, 3)  # for vessels, and for surfaces, which must slide freely
+LAST_SEARCHING, LAST_SURE = np.outer([0.6, 0.25], [1, 0.36, 0.04, 0, 0, 0])
+NOISE = 0.15  # in point spacings; a fit can get closer to the samples than they are to the truth
 
 
 @dataclass(frozen=True)
 class Step:
-    """One level: its clouds, its shortest wave, and the least sigma of each of its iterations."""
+    """One level: its clouds, and the least sigma of each of its first iterations."""
 
     centres: Cloud
     data: Cloud
@@ -46,54 +45,62 @@ class Step:
 
     @property
     def sliding_sigma(self) -> float:
-        return SLIDE * self.cell
+        return 0.8 * self.cell
+
+    @property
+    def independence(self) -> float:
+        """What a point counts for. If close ones counted in full, the field would bend to their shared errors."""
+        return min(1.0, self.cell / ALIKE_WITHIN[self.centres.is_surface])
 
     @property
     def most_iterations(self) -> int:
         """Large levels get fewer."""
-        return max(len(self.sigmas), 6, min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
+        return max(9 if self.is_last else 6, min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a level went."""
+
+    is_sure: bool  # directions agree, so the centres have found their own vessel or wall
+    was_quick: bool
 
 
 class Schedule:
-    """An affine level, then levels down to the inputs' own resolution. Each is pooled only when it is reached."""
+    """Levels down to the inputs' own resolution. Each is pooled only when it is reached."""
 
     def __init__(self, centres: Cloud, data: Cloud, are_curves: bool, first_cell: float) -> None:
-        """`are_curves` tells samples of centerlines from bare points."""
         self._centres, self._data = centres, data
         self._first_cell, self._first = first_cell, (pool(centres, first_cell), pool(data, first_cell))
         self._spacing = max(spacing_of(centres.positions), spacing_of(data.positions))
-        if centres.orientation is Orientation.TANGENT:
-            # Keypoints are placed more exactly than they are spaced; samples of a centerline are not.
-            finest = (CURVE if are_curves else BARE) * self._spacing
+        if centres.is_surface:
+            last = max(self._spacing, first_cell * (max(map(len, self._first)) / ENOUGH_FOR_SURFACES) ** 0.5)
         else:
-            finest = max(self._spacing, first_cell * (max(map(len, self._first)) / SURFACE_POINTS) ** 0.5)
-        self.finest = min(max(finest, FINEST_CELL), COARSEST_CELL)
+            last = (LAST_FOR_CURVES if are_curves else LAST_FOR_BARE_POINTS) * self._spacing
+        self._last_cell = min(max(last, FINEST_CELL), COARSEST_CELL)
 
-    def affine_step(self) -> Step:
-        return Step(*self._first, self._first_cell, _searching(self._first_cell, False), bends=False)
+    def first(self, after_guess: bool) -> Step:
+        """A guess takes the place of the affine level."""
+        if after_guess:
+            return self._step_at(self._first_cell, is_sure=True)
+        return Step(*self._first, self._first_cell, SEARCHING * self._first_cell, bends=False)
 
-    def step_at(self, cell: float, is_sure: bool) -> Step:
-        cell = cell if cell > 1.25 * self.finest else self.finest
+    def after(self, step: Step, outcome: Outcome) -> Step:
+        """An easy fit skips every other level."""
+        levels = (2 if outcome.is_sure and outcome.was_quick else 1) if step.bends else 0
+        return self._step_at(step.cell * CELL_RATIO**levels, outcome.is_sure)
+
+    def share_after(self, step: Step) -> float:
+        """Roughly how much of the work is done by then."""
+        return 1.0 if step.is_last else self._last_cell / step.cell * (1 if step.bends else CELL_RATIO)
+
+    def _step_at(self, cell: float, is_sure: bool) -> Step:
+        cell = cell if cell > 1.25 * self._last_cell else self._last_cell
         clouds = self._first if cell == self._first_cell else (pool(self._centres, cell), pool(self._data, cell))
         count = max(map(len, clouds))
-        if cell > self.finest and count < ENOUGH_POINTS:
-            is_near_end = cell < LEARN * self.finest or count > ENOUGH_POINTS / 3
-            return Step(*clouds, cell, _searching(cell, is_sure), learns_kernel=is_near_end and cell < COARSEST_CELL)
-        # Errors of neighbouring samples are alike, so a fit can get closer to them than they are to the truth.
-        sigmas = START[is_sure] * cell * np.linspace(1, -1, LAST_ITERATIONS).clip(0) ** 2 + max(NOISE * self._spacing, 1e-4)
-        return Step(*clouds, cell, sigmas, learns_kernel=True, is_last=True)
-
-    def step_after(self, step: Step, was_easy: bool, is_sure: bool) -> Step:
-        if not step.bends:
-            return self.step_at(step.cell, is_sure and AFTER_AFFINE)
-        cell = step.cell * CELL_RATIO ** (LEAP if was_easy else 1)
-        return self.step_at(cell, is_sure)
-
-    def shares(self, step: Step) -> tuple[float, float]:
-        """Roughly how much of the work is done before a step, and after it."""
-        before, after = (CELL_RATIO * self.finest / step.cell, self.finest / step.cell)
-        return (before, after) if step.bends else (0.0, before)
-
-
-def _searching(cell: float, is_sure: bool) -> np.ndarray:
-    return np.linspace(*SIG[is_sure], ITERATIONS) * cell
+        if cell == self._last_cell or count >= ENOUGH_POINTS:
+            sigmas = (LAST_SURE if is_sure else LAST_SEARCHING) * cell + max(NOISE * self._spacing, 1e-4)
+            return Step(*clouds, cell, sigmas, learns_kernel=True, is_last=True)
+        is_near_end = cell < LEARNS_BELOW * self._last_cell or count > ENOUGH_POINTS / 3
+        sigmas = (SURE[self._centres.is_surface] if is_sure else SEARCHING) * cell
+        return Step(*clouds, cell, sigmas, learns_kernel=is_near_end and cell < COARSEST_CELL)

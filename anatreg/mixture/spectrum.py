@@ -28,7 +28,8 @@ NEGLIGIBLE = 1e-3  # amplitude, in radii
 SPARE_OCTAVES = 1.5
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
 SAMPLES = 1500  # springs that stand for all of them
-PACE = 1
+PACE = 0.9  # MacKay's own, 0.5, would need twice the updates
+STEEPEST_FALL = 4.0  # in log amplitude per octave: from further down, an octave would not come back
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Spectrum:
         significant = np.flatnonzero(self.log_amplitudes > math.log(NEGLIGIBLE))
         return 2 * math.pi / 2 ** (significant.max(initial=2) + SPARE_OCTAVES)
 
+    def growth_since(self, earlier: "Spectrum") -> float:
+        """The most that any of the long octaves has grown, as a logarithm."""
+        return float((self.log_amplitudes - earlier.log_amplitudes)[1:FIRST_OVERTONE].max())
+
     def fitted_to(self, field: Field, parameters: Tensor, information: Springs, sharpness: float) -> "Spectrum":
         """One update, for `parameters` that were solved under this spectrum."""
         # While matches are vague the fit lags behind the true deformation, and would suggest too stiff a kernel.
@@ -57,6 +62,8 @@ class Spectrum:
         updated = self.log_amplitudes + confidence * PACE * np.log(ratios)
         # Strain must not grow toward short waves, or they would chase noise.
         updated = np.minimum(updated, math.log(MOST_STRAIN) - LOG_WAVENUMBERS)
+        falls = STEEPEST_FALL * np.arange(OCTAVES)
+        updated = np.maximum.accumulate(updated + falls) - falls
         # A strong bend has overtones, of about its amplitude times its strain. Without them it overshoots and folds.
         for higher in range(FIRST_OVERTONE, OCTAVES):
             overtone = 2 * updated[higher - 1] + LOG_WAVENUMBERS[higher - 1] + math.log(OVERTONE)

@@ -12,9 +12,7 @@ from anatreg.transform.warp import affine_from, apply_affine
 
 
 class Workspace:
-    def __init__(
-        self, fixed: Framed, moving: Framed, pose: np.ndarray, keep_size: bool
-    ) -> None:
+    def __init__(self, fixed: Framed, moving: Framed, pose: np.ndarray, keep_size: bool) -> None:
         """`pose` (4, 4) is a similarity, from fixed to moving. With `keep_size` its scale is left out."""
         spread, scale, self.device = fixed.spread, float(np.linalg.norm(pose[:3, 0])), fixed.cloud.positions.device
         if keep_size:

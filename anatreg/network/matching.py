@@ -16,7 +16,7 @@ from anatreg.network.pairs import Pairs
 from anatreg.network.smooth_fit import GROUP_SIZES, SmoothBasis, fit_field
 
 STEPS = 8
-ROUGH_STEPS = 0, 1, 3, 5, 7
+ROUGH_STEPS = 0, 1, 3, 5, 7  # as good a start for the mixture as all of them
 STATE = 64
 KEY, MESSAGE = 16, 14  # with the geometry, keys and values both fill 32 numbers
 VECTORS = 6
