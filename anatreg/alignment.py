@@ -37,10 +37,10 @@ def align(
         sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None
         if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
             guesser = _guesser(main_points(moving), main_points(fixed), options, device)
-        pose = choose_pose(*sides, guides, guesser, part_of(progress, 0.0, 0.1))
+        pose, trial = choose_pose(*sides, guides, guesser, part_of(progress, 0.0, 0.1))
         settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-        guess = guesser(pose) if guesser and options.stop_at == "deformable" else None
-        if guess and options.mode == "instant":
+        guess = (guesser(pose) if guesser else trial) if options.stop_at == "deformable" else None
+        if guesser and guess and options.mode == "instant":
             engine = Engine(*sides, pose, settings, guides, guess)
             engine.follow_guess()
             return engine.warp()

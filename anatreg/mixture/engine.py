@@ -144,7 +144,8 @@ class Engine:
         else:
             components = self._level.components.handed_on(self._level.clusters, clusters)
         level = Level(centres, step.data, clusters, solver, self._parameters, components, settings)
-        level.guides, level.sliding_sigma, level.independence = self._guides, step.sliding_sigma, step.independence
+        level.guides, level.sliding_sigma = self._guides, step.sliding_sigma
+        level.independence = self._schedule.independence(step)
 
         # Balancing would stretch a part over the whole, so the side that has more must be free to stay unmatched.
         unseen = unseen_shares(replace(centres, positions=level.positions), step.data)

@@ -37,12 +37,15 @@ def choose_pose(
     guides: PointPairs | None = None,
     guesser: Guesser | None = None,
     progress: Progress = silent,
-) -> np.ndarray:
-    """(4, 4), from fixed to moving: rigid, but for one scale where one side is the other grown."""
+) -> tuple[np.ndarray, PointPairs | None]:
+    """(4, 4), from fixed to moving: rigid, but for one scale where one side is the other grown.
+
+    With it comes the fit of the mixture's trial, if there was one: a run from the same pose need not find it again.
+    """
     if guides and _spans_a_plane(guides.fixed):
         weights = np.ones((1, len(guides.fixed)))
         turns, fixed_means, moving_means = rigid_fits(guides.fixed.T, guides.moving.T[:, None], weights)
-        return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0])
+        return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0]), None
 
     is_swapped = fixed.spread.radius > moving.spread.radius
     smaller, larger = map(Framed.without_rims, (moving, fixed) if is_swapped else (fixed, moving))
@@ -54,7 +57,7 @@ def choose_pose(
     trials = _worth_a_trial(candidate_poses(smaller, larger), is_surface)
     trials = trials[: MOST_TRIALS_BY_GUESS if guesser else MOST_TRIALS]
     if len(trials) == 1:
-        return oriented(trials[0].matrix)
+        return oriented(trials[0].matrix), None
     smaller, larger = smaller.pooled(TRIAL_POINTS), larger.pooled(TRIAL_POINTS)
     points = smaller.points(), larger.points()
 
@@ -73,14 +76,19 @@ def choose_pose(
     if not guesser:
         engines = _apart(engines, points[0])
     if len(engines) == 1:
-        return oriented(engines[0][0].matrix)
+        return oriented(engines[0][0].matrix), None
     tried = []
     for pose, engine in engines:
         progress("Finding the pose", len(tried) / len(engines))
         if not guesser:
             engine.search(down_to=TRIAL_CELL)
-        tried.append(replace(pose, mismatch=_mismatch_after(engine.warp(), *points)))
-    return oriented(min(tried, key=_cost).matrix)
+        warp = engine.warp()
+        tried.append((replace(pose, mismatch=_mismatch_after(warp, *points)), warp))
+    pose, warp = min(tried, key=lambda trial: _cost(trial[0]))
+    if guesser:
+        return oriented(pose.matrix), None
+    fit = PointPairs(moving=warp.to_moving(points[0].positions), fixed=points[0].positions)
+    return oriented(pose.matrix), fit.swapped() if is_swapped else fit
 
 
 def _apart(engines: list[tuple[Pose, Engine]], centres: OrientedPoints) -> list[tuple[Pose, Engine]]:

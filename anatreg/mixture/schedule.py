@@ -12,13 +12,13 @@ COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
 # The last cell, in point spacings: keypoints are placed more exactly than they are spaced, unlike a curve's samples.
 LAST_FOR_CURVES, LAST_FOR_BARE_POINTS = 2.1, 0.5
-ENOUGH_POINTS, ENOUGH_FOR_SURFACES = 40_000, 6600
+ENOUGH_POINTS, ENOUGH_FOR_SURFACES = 35_000, 6600
 LEARNS_BELOW = 4.5  # last cells
-SHORTEST_WAVE = 0.3
+SHORTEST_WAVE, SHORTEST_IF_DENSE, DENSE = 0.3, 0.2, 20_000  # only so many centres can determine shorter waves
 CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
-ALIKE_WITHIN = 0.055, 0.08  # for vessels, and for surfaces: how far a segmentation's errors are alike
+ALIKE_FOR_CURVES, ALIKE_FOR_BARE_POINTS, ALIKE_FOR_SURFACES = 0.055, 0.035, 0.08  # how far errors are alike
 
 # The least sigma of a level's first iterations, in cells: while searching, and once directions agree.
 SEARCHING = np.linspace(0.6, 0.4, 3)
@@ -41,16 +41,12 @@ class Step:
 
     @property
     def wavelength(self) -> float:
-        return max((CELLS_PER_LAST_WAVE if self.is_last else CELLS_PER_WAVE) * self.cell, SHORTEST_WAVE)
+        shortest = SHORTEST_IF_DENSE if len(self.centres) > DENSE else SHORTEST_WAVE
+        return max((CELLS_PER_LAST_WAVE if self.is_last else CELLS_PER_WAVE) * self.cell, shortest)
 
     @property
     def sliding_sigma(self) -> float:
         return 0.8 * self.cell
-
-    @property
-    def independence(self) -> float:
-        """What a point counts for. If close ones counted in full, the field would bend to their shared errors."""
-        return min(1.0, self.cell / ALIKE_WITHIN[self.centres.is_surface])
 
     @property
     def most_iterations(self) -> int:
@@ -74,8 +70,10 @@ class Schedule:
         self._first_cell, self._first = first_cell, (pool(centres, first_cell), pool(data, first_cell))
         self._spacing = max(spacing_of(centres.positions), spacing_of(data.positions))
         if centres.is_surface:
+            self._alike_within = ALIKE_FOR_SURFACES
             last = max(self._spacing, first_cell * (max(map(len, self._first)) / ENOUGH_FOR_SURFACES) ** 0.5)
         else:
+            self._alike_within = ALIKE_FOR_CURVES if are_curves else ALIKE_FOR_BARE_POINTS
             last = (LAST_FOR_CURVES if are_curves else LAST_FOR_BARE_POINTS) * self._spacing
         self._last_cell = min(max(last, FINEST_CELL), COARSEST_CELL)
 
@@ -89,6 +87,10 @@ class Schedule:
         """An easy fit skips every other level."""
         levels = (2 if outcome.is_sure and outcome.was_quick else 1) if step.bends else 0
         return self._step_at(step.cell * CELL_RATIO**levels, outcome.is_sure)
+
+    def independence(self, step: Step) -> float:
+        """What a point counts for. If close ones counted in full, the field would bend to their shared errors."""
+        return min(1.0, step.cell / self._alike_within)
 
     def share_after(self, step: Step) -> float:
         """Roughly how much of the work is done by then."""
