@@ -24,7 +24,7 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "alignment": NUMERIC | CORE,
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},
-    "quality": IMAGING | {"geometry", "mixture", "transform"},
+    "quality": IMAGING | {"devices", "geometry", "mixture", "transform"},
     "files": IMAGING | {"PIL", "geometry", "transform"},
     "result": IMAGING | {"geometry", "transform", "quality", "files"},
     "registration": NUMERIC | LOGIC,

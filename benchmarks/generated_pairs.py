@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
-from anatreg.geometry.graph import unit
+from anatreg.geometry.arrays import unit
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surfaces import surface_of

@@ -7,16 +7,19 @@ import pytest
 import torch
 from dense_reference import DenseMixture
 
-from anatreg.mixture.cloud import Cloud, Clusters, columns
+from anatreg.devices import CPU
+from anatreg.mixture.cloud import Cloud, columns
+from anatreg.mixture.clusters import Clusters
 from anatreg.mixture.components import Components
-from anatreg.mixture.field import AFFINE_TERMS, Box, Field, LocalWidth, Waves
+from anatreg.mixture.field import Field
 from anatreg.mixture.level import Level
-from anatreg.mixture.neighbours import NeighbourSearch, exhaustive_search
 from anatreg.mixture.settings import METHODS
 from anatreg.mixture.solver import Solver
+from anatreg.mixture.spectrum import Spectrum
+from anatreg.mixture.waves import AFFINE_TERMS, Box, LocalWidth, SplineMap, Waves
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.transform.lattice import SplineSampler
 
-CPU = torch.device("cpu")
 AMPLITUDE, WIDTH, STRAIN, SIGMA = 0.1, 0.5, 0.1, 0.3
 NO_APPROXIMATIONS = {
     "sliding": False,
@@ -60,12 +63,14 @@ class StillDirections(Level):
 
 
 def fast(method, kind=StillDirections, centres=CENTRES):
-    waves = Waves(Box.around(centres.positions, 3 * WIDTH), 0.6 * WIDTH, CPU)
-    gaussian = AMPLITUDE * (2 * np.pi * WIDTH**2) ** 0.75 * (-((waves.wavenumbers * WIDTH) ** 2) / 4).exp()
-    deviations = torch.cat([torch.tensor([1, STRAIN, STRAIN, STRAIN]), gaussian.clamp_min(1e-9)])
-    clusters = Clusters.of(centres.positions, centres.positions, CPU)
-    solver = Solver(Field(waves, columns(centres.positions, CPU)), deviations, clusters)
-    clouds, components = (Cloud.of(centres, CPU), Cloud.of(DATA, CPU)), Components.initial(len(centres), SIGMA, CPU)
+    positions = columns(centres.positions, CPU)
+    waves = Waves(Box.around(positions, 3 * WIDTH), 0.4 * WIDTH)
+    gaussian = AMPLITUDE * (2 * np.pi * WIDTH**2) ** 0.75 * np.exp(-((waves.wavenumbers * WIDTH) ** 2) / 4)
+    deviations = np.r_[1, STRAIN, STRAIN, STRAIN, gaussian.clip(1e-9)]
+    clusters = Clusters.around(positions, positions)
+    solver = Solver(Field(waves, positions), deviations, clusters)
+    clouds = Cloud.of(centres, CPU), Cloud.of(DATA, CPU)
+    components = Components.initial(len(centres), SIGMA, False, CPU)
     settings = replace(METHODS[method], **NO_APPROXIMATIONS)
     return kind(*clouds, clusters, solver, torch.zeros(3, len(deviations)), components, settings)
 
@@ -102,6 +107,7 @@ def test_tangents_turn_with_the_jacobian_and_normals_with_its_inverse_transpose(
     level.data = replace(level.data, orientation=orientation)
     generator = torch.Generator().manual_seed(0)
     level.parameters = level.solver.deviations * torch.randn(level.parameters.shape, generator=generator)
+    level._ahead[0].copy_(level.parameters)
 
     def mapped(points):
         return points + Field(level.solver.field.waves, columns(points, CPU)).displacements(level.parameters).T.numpy()
@@ -116,11 +122,12 @@ def test_tangents_turn_with_the_jacobian_and_normals_with_its_inverse_transpose(
 
 def test_the_adaptive_kernel_is_positive_definite_and_narrower_where_its_gain_is_high():
     points = np.array([[-1.0, 0, 0], [-1.0, 0.3, 0], [1.0, 0, 0], [1.0, 0.3, 0]])
-    waves = Waves(Box.around(points, 1.0), 0.3, CPU)
-    x, y, z = waves.node_positions()
+    waves = Waves(Box.around(columns(points, CPU), 1.0), 0.3)
+    wavenumbers, (x, y, z) = torch.tensor(waves.wavenumbers), map(torch.tensor, waves.node_positions())
     gain = torch.where(x > 0, 2.0, 0.5)[:, None, None].expand(-1, len(y), len(z))
-    field = Field(waves, columns(points, CPU), LocalWidth(gain, (waves.wavenumbers > 6).float()))
-    variances = torch.cat([torch.zeros(AFFINE_TERMS), waves.wavenumbers**-4])
+    field = Field(waves, columns(points, CPU), LocalWidth(gain, (wavenumbers > 6).float()))
+    field.prepare_transpose()
+    variances = torch.cat([torch.zeros(AFFINE_TERMS), wavenumbers**-4])
     pushes = torch.eye(4)[:, None].expand(-1, 3, -1)
     kernel = torch.stack([field.displacements(variances * field.transposed(push))[0] for push in pushes]).numpy()
     np.testing.assert_allclose(kernel, kernel.T, atol=1e-6)
@@ -128,7 +135,13 @@ def test_the_adaptive_kernel_is_positive_definite_and_narrower_where_its_gain_is
     assert kernel[2, 3] / kernel[2, 2] < 0.7 * kernel[0, 1] / kernel[0, 0]
 
 
-def test_the_search_for_gpus_finds_the_same_neighbours_as_the_tree():
-    data, queries = Cloud.of(DATA, CPU), columns(CENTRES.positions, CPU)
-    by_tree = NeighbourSearch(data).nearest(queries, [len(CENTRES)], 10)
-    assert torch.equal(exhaustive_search(data.positions.T, queries.T, 10), by_tree)
+def test_the_saved_cubic_spline_is_the_field_that_was_fitted():
+    positions = columns(DATA.positions, CPU)
+    waves, generator = Waves(Box.around(positions, 0.8), 0.3), torch.Generator().manual_seed(0)
+    deviations = torch.tensor(Spectrum.supple().deviations(waves))
+    parameters = deviations * torch.randn(3, len(deviations), generator=generator)
+    parameters[:, :AFFINE_TERMS] = 0
+    fitted, cubic = Field(waves, positions).displacements(parameters), SplineMap(waves, None, 3, CPU)
+    sampler = SplineSampler(torch.tensor((DATA.positions - waves.origin) / waves.spacing).float(), cubic.shape)
+    saved = sampler.sample(cubic.coefficients(parameters[:, AFFINE_TERMS:])).T
+    assert (saved - fitted).norm() < 0.01 * fitted.norm()

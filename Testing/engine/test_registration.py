@@ -85,6 +85,12 @@ def test_vessels_in_many_pieces_need_no_endpoints():
     assert error(anatreg.register_vessels(tree(kept=pieces), tree(bend)), POINTS, bend(POINTS)) < 0.3
 
 
+@pytest.mark.parametrize("distance", [1e3, 1e4, 1e6])
+def test_a_stray_point_far_away_costs_no_accuracy(distance):
+    result = anatreg.register_vessels(np.vstack([TREE.positions, [distance, 0, 0]]), bend(TREE.positions))
+    assert error(result, TREE.positions, bend(TREE.positions)) < 0.2
+
+
 def test_a_nearby_structure_that_one_side_lacks_is_not_dragged_along():
     trunk = POINTS[:40]
     neighbour = trunk + np.array([4.0, 0, 0])

@@ -7,7 +7,6 @@ from anatreg.errors import InputError
 
 MOST_VOXELS = 2_000_000_000
 MOST_POINTS = 10_000_000
-FEWEST_POINTS = 4
 
 
 def check_voxel_count(name: str, size: Sequence[int]) -> None:

@@ -5,8 +5,9 @@ import SimpleITK as sitk
 
 from anatreg.errors import InputError
 from anatreg.files.images import as_volume
-from anatreg.files.limits import FEWEST_POINTS, check_voxel_count
+from anatreg.files.limits import check_voxel_count
 from anatreg.files.segments import Segment, SegmentChoice, choose_segments, declared_segments
+from anatreg.geometry.structure import FEWEST_POINTS
 
 FEWEST_GREY_VALUES = 16
 

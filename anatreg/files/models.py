@@ -17,10 +17,11 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 from anatreg.errors import InputError
 from anatreg.files.arrays import check_finite
 from anatreg.files.cut_short import check_not_cut_short
-from anatreg.files.limits import FEWEST_POINTS, check_point_count
+from anatreg.files.limits import check_point_count
 from anatreg.files.model_checks import check_model_file
 from anatreg.files.quiet import quiet_libraries
 from anatreg.geometry.polylines import RADIUS_ARRAYS
+from anatreg.geometry.structure import FEWEST_POINTS
 from anatreg.space import to_lps
 
 MODEL_READERS = {

@@ -66,7 +66,8 @@ class Target:
             partners = self._positions.take(nearest := self._nearest.take(cells), axis=1)
             gaps = np.square(partners - placed).sum(axis=0) / reach
             widening = 5 * 0.4 ** (step / max(1, steps - 1))
-            rotations, own_means, means = rigid_fits(offsets, partners, weights / (1 + gaps / widening**2) ** 2)
+            robust = weights / (1 + gaps / widening**2) ** 2
+            rotations, own_means, means = rigid_fits(offsets, partners, robust, rotations)
             centres = means - scales * (rotations @ own_means[..., None])[..., 0]
         cosines = (_turned(rotations, _columns(source.directions)) * self._directions.take(nearest, axis=1)).sum(axis=0)
         fit = fit_of(gaps, cosines, source.orientation) * (parts_of(source) == self._parts.take(nearest))
@@ -75,14 +76,17 @@ class Target:
 
 
 def rigid_fits(
-    source: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    source: np.ndarray, targets: np.ndarray, weights: np.ndarray, before: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Kabsch's fits of `source` (3, N) to each of `targets` (3, B, N): rotations, and both sides' weighted means."""
+    """Kabsch's fits of `source` (3, N) to each of `targets` (3, B, N): rotations, and both sides' weighted means.
+
+    A turn that the points leave open, as about a straight vessel, stays as in the rotations `before`.
+    """
     shares = weights / weights.sum(axis=1, keepdims=True)
     weighted = targets * shares
     source_means, target_means = shares @ source.T, weighted.sum(axis=2).T
     covariance = (weighted @ source.T).swapaxes(0, 1) - target_means[:, :, None] * source_means[:, None]
-    left, _, right = np.linalg.svd(covariance)
+    left, _, right = np.linalg.svd(covariance + 1e-4 * np.abs(covariance).max() * before)
     left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
     return left @ right, source_means, target_means
 

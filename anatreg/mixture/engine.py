@@ -159,7 +159,7 @@ class Engine:
             level.settings = replace(level.settings, balancing_rounds=min(1, settings.balancing_rounds))
             if bends and step.learns_kernel:
                 level.most_noise = MOST_NOISE * step.cell
-            if bends and self._level:  # the first level shows how rough the deformation is
+            if bends and self._taken and self._taken[0].learns_kernel:  # and so knows how rough the deformation is
                 level.rest = self._space.displacements_as_given(centres.positions)
                 level.rest_stiffness = rest_stiffness(level.rest, sum(unseen), self._spectrum)
         return level

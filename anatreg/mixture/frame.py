@@ -13,6 +13,7 @@ class Spread:
     centre: np.ndarray
     radius: float  # root mean square distance from the centre
     axes: np.ndarray  # a rotation whose columns are the principal axes, the longest first
+    reach: float  # the farthest that a point lies along any of them
 
     @classmethod
     def of(cls, points: OrientedPoints) -> "Spread":
@@ -25,7 +26,7 @@ class Spread:
         along = axes.T.copy() @ offsets
         axes = axes * np.where((along * along * along) @ shares < 0, -1, 1)
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
-        return cls(centre, float(np.sqrt(variances.sum())), axes)
+        return cls(centre, float(np.sqrt(variances.sum())), axes, float(np.abs(along).max()))
 
     def to_world(self, unit: float) -> np.ndarray:
         """(4, 4), from the principal frame, in which `unit` has length 1."""

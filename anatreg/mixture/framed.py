@@ -8,7 +8,9 @@ import torch
 from anatreg.mixture.cloud import Cloud
 from anatreg.mixture.frame import Spread, moved
 from anatreg.mixture.pooling import pool_to_count
-from anatreg.points import OrientedPoints, main_points
+from anatreg.points import OrientedPoints, main_points, parts_of
+
+STRAY = 8.0  # radii from the centre; under 2% of a side can lie further out
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,14 @@ class Framed:
 
     @classmethod
     def of(cls, points: OrientedPoints, device: torch.device) -> "Framed":
-        spread = Spread.of(main_points(points))
-        return cls(
-            Cloud.of(points, device, spread.centre, spread.radius, spread.axes), spread, points.edges is not None
-        )
+        is_curves, spread = points.edges is not None, Spread.of(main_points(points))
+        # A few stray points would set the unit, and leave the anatomy smaller than the finest level resolves.
+        while spread.reach > STRAY * spread.radius:
+            near = points.only(np.linalg.norm(points.positions - spread.centre, axis=1) < STRAY * spread.radius)
+            if not np.ptp(near.positions, axis=0).any() or set(parts_of(near)) != set(parts_of(points)):
+                break
+            points, spread = near, Spread.of(main_points(near))
+        return cls(Cloud.of(points, device, spread.centre, spread.radius, spread.axes), spread, is_curves)
 
     @property
     def to_world(self) -> np.ndarray:

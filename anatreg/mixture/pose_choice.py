@@ -44,7 +44,7 @@ def choose_pose(
     """
     if guides and _spans_a_plane(guides.fixed):
         weights = np.ones((1, len(guides.fixed)))
-        turns, fixed_means, moving_means = rigid_fits(guides.fixed.T, guides.moving.T[:, None], weights)
+        turns, fixed_means, moving_means = rigid_fits(guides.fixed.T, guides.moving.T[:, None], weights, np.eye(3))
         return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0]), None
 
     is_swapped = fixed.spread.radius > moving.spread.radius
@@ -77,7 +77,7 @@ def choose_pose(
         engines = _apart(engines, points[0])
     if len(engines) == 1:
         return oriented(engines[0][0].matrix), None
-    tried = []
+    tried: list[tuple[Pose, Warp]] = []
     for pose, engine in engines:
         progress("Finding the pose", len(tried) / len(engines))
         if not guesser:

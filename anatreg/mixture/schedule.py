@@ -85,8 +85,10 @@ class Schedule:
 
     def after(self, step: Step, outcome: Outcome) -> Step:
         """An easy fit skips every other level."""
-        levels = (2 if outcome.is_sure and outcome.was_quick else 1) if step.bends else 0
-        return self._step_at(step.cell * CELL_RATIO**levels, outcome.is_sure)
+        # On the coarsest level a surface's normals agree wherever it has slid to.
+        is_sure = outcome.is_sure and not (self._centres.is_surface and step.cell == COARSEST_CELL)
+        levels = (2 if is_sure and outcome.was_quick else 1) if step.bends else 0
+        return self._step_at(step.cell * CELL_RATIO**levels, is_sure)
 
     def independence(self, step: Step) -> float:
         """What a point counts for. If close ones counted in full, the field would bend to their shared errors."""

@@ -53,8 +53,13 @@ class _Pass:
 
     def __init__(self, network: ShapeNetwork, count: int, roughly: bool, device: torch.device) -> None:
         self._network, self._roughly, self._replayer = network, roughly, Replayer(device)
-        signed = torch.zeros(2, 1, dtype=torch.bool, device=device)
-        self._sides = [Clouds(*torch.zeros(2, 1, count, 3, device=device), flag) for flag in signed]
+        vectors, signed = (
+            torch.zeros(2, 2, 1, count, 3, device=device),
+            torch.zeros(2, 1, dtype=torch.bool, device=device),
+        )
+        self._sides = [
+            Clouds(positions, normals, flag) for (positions, normals), flag in zip(vectors, signed, strict=True)
+        ]
 
     def run(self, *sides: Clouds) -> Tensor:
         for place, side in zip(self._sides, sides, strict=True):

@@ -4,7 +4,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from anatreg.geometry.graph import VesselGraph, ranges
+from anatreg.geometry.arrays import ranges
+from anatreg.geometry.graph import VesselGraph
 from anatreg.geometry.rasterise import grid_around, mask_on, voxel_indices
 
 EDGES_AT_ONCE = 500

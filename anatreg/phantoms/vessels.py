@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from anatreg.geometry.graph import VesselGraph, unit
+from anatreg.geometry.arrays import unit
+from anatreg.geometry.graph import VesselGraph
 from anatreg.phantoms.pair import PhantomPair
 from anatreg.phantoms.tubes import rasterise_tree
 

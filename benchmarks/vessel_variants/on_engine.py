@@ -15,12 +15,16 @@ from torch import Tensor
 from anatreg.alignment import align
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.field import Field
+from anatreg.mixture.frame import Spread
+from anatreg.mixture.framed import Framed
 from anatreg.mixture.level import Level
 from anatreg.mixture.schedule import Step
 from anatreg.mixture.settings import Settings
-from anatreg.mixture.solver import Solver, Springs
+from anatreg.mixture.solver import Solver
+from anatreg.mixture.springs import Springs
 from anatreg.options import Options
 from anatreg.points import OrientedPoints
+from anatreg.transform.warp import apply_affine
 from vessel_variants.embedding import embedding_residuals
 from vessel_variants.variants import Variant
 
@@ -29,7 +33,7 @@ TERMS = ("heavy_tails", "directions", "sliding", "adaptive_kernel")
 
 def register_on_engine(moving: OrientedPoints, fixed: OrientedPoints, variant: Variant, alpha: float) -> Map:
     # Through `align`, so that all else is the product's, down to which side gives the centres.
-    with patch("anatreg.alignment.Engine", partial(VariantEngine, variant, alpha)):
+    with patch("anatreg.alignment.Engine", partial(VariantEngine, variant, alpha, [fixed, moving])):
         return align(moving, fixed, Options(), torch.device("cpu")).to_moving
 
 
@@ -38,26 +42,25 @@ class VariantEngine(Engine):
         self,
         variant: Variant,
         alpha: float,
-        fixed: OrientedPoints,
-        moving: OrientedPoints,
+        sides: list[OrientedPoints],
+        fixed: Framed,
+        moving: Framed,
         pose: np.ndarray,
         settings: Settings,
         *others: Any,
     ) -> None:
         super().__init__(fixed, moving, pose, replace(settings, **{t: getattr(variant, t) for t in TERMS}), *others)
         self._embedding, self._alpha = variant.embedding, alpha
+        # The side that gives the centres, with its centerline graph.
+        self._graph = min(sides, key=lambda side: np.abs(Spread.of(side).centre - fixed.spread.centre).sum())
 
-    def _level_for(self, step: Step, *others: Any) -> Level:
-        level = super()._level_for(step, *others)
+    def _level_for(self, step: Step) -> Level:
+        level = super()._level_for(step)
         if self._embedding and step.bends:
-            self._residuals = embedding_residuals(step.centres.positions, self._space.centres, self._embedding)
-            level.solver = PenalisedSolver(level.solver, self._residuals, self._alpha)
+            centres = apply_affine(self._space.to_fixed, step.centres.positions.T.numpy())
+            residuals = embedding_residuals(centres, self._graph, self._embedding)
+            level.solver = PenalisedSolver(level.solver, residuals, self._alpha)
         return level
-
-    def _learn_kernel(self, level: Level, *others: Any) -> None:
-        super()._learn_kernel(level, *others)
-        if self._embedding and not isinstance(level.solver, PenalisedSolver):
-            level.solver = PenalisedSolver(level.solver, self._residuals, self._alpha)
 
 
 class PenalisedSolver(Solver):
