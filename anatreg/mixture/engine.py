@@ -122,13 +122,13 @@ class Engine:
             speed, drift, is_sure = level.motion()
             is_settled = count >= len(step.sigmas) and speed < SETTLED * step.cell
             level.needs_search = drift > (STALE_IF_SURE if is_sure else STALE) * step.cell
-            if learns := bends and step.learns_kernel:
-                before = self._spectrum
+            before = self._spectrum
+            if bends and step.learns_kernel:
                 self._spectrum = before.fitted_to(level.solver.field, level.parameters, *level.information())
                 is_settled &= not step.is_last or self._spectrum.growth_since(before) < STILL_SOFTENING
             if is_settled or count == step.most_iterations:
                 break
-            if learns:
+            if not np.allclose(self._spectrum.log_amplitudes, before.log_amplitudes):
                 level.solver.use_kernel(self._spectrum.deviations(self._waves))
         return Outcome(is_sure, was_quick=count <= QUICK)
 

@@ -45,7 +45,7 @@ class PointSearch:
         total = self._points.shape[1]
         count = min(count, total)
         if on_host(queries):
-            workers = torch.get_num_threads() if queries.shape[1] > 1500 else 1  # threads take time to start
+            workers = torch.get_num_threads() if queries.shape[1] > 600 else 1  # threads take time to start
             found = self._tree.query(queries.T.numpy(), count, workers=workers)[1]
             return torch.from_numpy(found.reshape(-1, count).T.copy())
         if total * queries.shape[1] <= DISTANCES_AT_ONCE:
@@ -55,7 +55,7 @@ class PointSearch:
 
     @cached_property
     def _tree(self) -> cKDTree:
-        return cKDTree(self._points.T.numpy(), balanced_tree=False, compact_nodes=False)
+        return cKDTree(self._points.T.numpy(), balanced_tree=False)
 
     @cached_property
     def _boxes(self) -> "_Boxes":

@@ -19,7 +19,7 @@ from anatreg.transform.warp import Warp, affine_from, apply_affine
 DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing
 CLEAR_LEAD = 0.08
 POOR_FIT, CLEAR_LEAD_IF_POOR = 0.65, 0.2  # for surfaces: under a strong bend a rigid fit says little
-PLAUSIBLE = 0.8  # mismatch
+GOOD_AS_GIVEN, PLAUSIBLE = 0.5, 0.8  # mismatches
 MOST_TRIALS, MOST_TRIALS_BY_GUESS = 4, 7
 TRIAL_CELL = 0.08  # in radii
 SAME_FIT = 0.1  # in radii
@@ -105,6 +105,8 @@ def _apart(engines: list[tuple[Pose, Engine]], centres: OrientedPoints) -> list[
 def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:
     """Those nearest to how the inputs lie come first, and then the rest by their fit."""
     poses = sorted(poses, key=_cost)
+    if poses[0].doubt == 0 and poses[0].mismatch < GOOD_AS_GIVEN:
+        return poses[:1]
     lead = CLEAR_LEAD_IF_POOR if is_surface and poses[0].mismatch > POOR_FIT else CLEAR_LEAD
     close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + lead]
     if is_surface and poses[0].doubt == 2:  # a bent, round organ may fit better turned than as it lies

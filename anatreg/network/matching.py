@@ -25,7 +25,7 @@ EVIDENCE = VECTORS * (VECTORS + 1) // 2 + 5 + 2 * MESSAGE + 16
 
 class MatchingNetwork(ShapeNetwork):
     name = "matching"
-    points, rough_points = 512, 288
+    points, rough_points = 512, 256
     distrust: Tensor  # of a vote in any direction and across the surface, before any evidence
 
     def __init__(self) -> None:
