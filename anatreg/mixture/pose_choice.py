@@ -105,10 +105,10 @@ def _apart(engines: list[tuple[Pose, Engine]], centres: OrientedPoints) -> list[
 def _worth_a_trial(poses: list[Pose], is_surface: bool) -> list[Pose]:
     """Those nearest to how the inputs lie come first, and then the rest by their fit."""
     poses = sorted(poses, key=_cost)
-    if poses[0].doubt == 0 and poses[0].mismatch < GOOD_AS_GIVEN:
-        return poses[:1]
     lead = CLEAR_LEAD_IF_POOR if is_surface and poses[0].mismatch > POOR_FIT else CLEAR_LEAD
     close = [pose for pose in poses if _cost(pose) < _cost(poses[0]) + lead]
+    if poses[0].mismatch < GOOD_AS_GIVEN and not any(pose.doubt for pose in close):
+        return poses[:1]
     if is_surface and poses[0].doubt == 2:  # a bent, round organ may fit better turned than as it lies
         close += [pose for pose in poses[len(close) :] if pose.doubt == 0 and pose.mismatch < PLAUSIBLE][:1]
     least_doubt = min(pose.doubt for pose in close)

@@ -19,7 +19,7 @@ PLACES_FOR_A_PART = 12
 POSES_REFINED = 24
 FURTHER_SEARCHES = 8
 CONVINCING = 0.8, 0.7  # the mismatch that ends the search, for vessels and for surfaces
-CLEAR = 0.65, 0.55  # a mismatch that no wrong pose reaches; the search then keeps only the fit's close rivals
+CLEAR = 0.65, 0.55  # a mismatch that cuts the search short, unless a turned pose rivals it
 RIVALS_WITHIN = 0.12
 CHANCE = 0.9  # the mismatch of a tree in a wrong pose, at most
 BASIN = 0.4  # of the radius: how far the affine level reaches
@@ -43,14 +43,15 @@ def candidate_poses(first: Framed, second: Framed) -> list[Pose]:
     dense, sparse, sketch = pooled.points(), pooled.pooled(100).points(), second.pooled(2500).points()
     target, rng = Target(sketch, spread), np.random.default_rng(0)
 
-    def refined(plain: Fits, turned: Fits, count: int) -> Fits:
+    def refined(plain: Fits, turned: Fits, count: int) -> tuple[Fits, bool]:
+        """The best fits from these starts, and whether one of them stands clear of all that are turned from it."""
         fits = target.attract(sparse, Fits.joined(plain, turned), steps=8)
-        plain, turned = fits.only(slice(len(plain.scales))), fits.only(slice(len(plain.scales), None))
-        plain, turned, least = plain.best(5), turned.best(count), fits.mismatch.min()
-        if least > CLEAR[kind]:
-            return target.attract(dense, Fits.joined(plain, turned), steps=20)
-        rivals = turned.only(turned.mismatch < least + RIVALS_WITHIN)
-        return target.attract(dense, Fits.joined(plain, rivals), steps=10)
+        plain, turned = fits.only(slice(len(plain.scales))).best(5), fits.only(slice(len(plain.scales), None))
+        best, rivals = fits.best(1), turned.only(turned.mismatch < fits.mismatch.min() + RIVALS_WITHIN)
+        cosines = (np.einsum("ij,bij->b", best.rotations[0], rivals.rotations) - 1) / 2
+        if best.mismatch[0] < CLEAR[kind] and (cosines > np.cos(SLIGHT_TURN)).all():
+            return target.attract(dense, Fits.joined(plain, rivals), steps=10), True
+        return target.attract(dense, Fits.joined(plain, turned.best(count)), steps=20), False
 
     # The smaller cloud is either the whole of the other, shrunk, or a part of it.
     places = cache(lambda: np.array([whole.centre, *_places_for_a_part(sketch, spread.radius)]))
@@ -59,20 +60,18 @@ def candidate_poses(first: Framed, second: Framed) -> list[Pose]:
     as_given = Fits.starting_at([np.eye(3)], [spread.centre], [1.0])
     tried = (places(), scales) if may_be_part else (whole.centre[None], scales[:1])
     plain, none = Fits.joined(as_given, Fits.starting_at([np.eye(3)], *tried)), as_given.only(slice(0))
-    fits = Fits.joined(
-        # A part of a dense tree fits almost anywhere, so ICP may wander off from inputs that lay about right.
-        target.attract(dense, as_given, steps=1),
-        refined(plain, Fits.starting_at(turns, whole.centre[None], scales[:1]), POSES_REFINED),
-    )
-    if may_be_part and fits.mismatch.min() > CLEAR[kind]:
-        fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, places()[1:], scales[1:]), POSES_REFINED))
+    fits, is_clear = refined(plain, Fits.starting_at(turns, whole.centre[None], scales[:1]), POSES_REFINED)
+    # A part of a dense tree fits almost anywhere, so ICP may wander off from inputs that lay about right.
+    fits = Fits.joined(target.attract(dense, as_given, steps=1), fits)
+    if may_be_part and not (is_clear or (not kind and fits.mismatch.min() < CLEAR[kind])):
+        fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, places()[1:], scales[1:]), POSES_REFINED)[0])
     # A tree or a part falls into place only from close by, so look between the starts until something fits.
     for _ in range(FURTHER_SEARCHES):
         if fits.mismatch.min() < CONVINCING[kind]:
             break
         turns = whole.axes @ ORIENTATIONS @ Rotation.from_quat(rng.normal(size=4)).as_matrix() @ spread.axes.T
         nearby = places() + 0.15 * spread.radius * rng.normal(size=places().shape) @ whole.axes.T
-        fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, nearby, scales), POSES_REFINED // 2))
+        fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, nearby, scales), POSES_REFINED // 2)[0])
     poses = _distinct(fits.best(len(fits.scales)), dense.positions[::4], spread)
     return poses if kind else _with_centred(poses, dense.positions[::4], spread, whole, scales[0])
 
