@@ -20,6 +20,7 @@ from anatreg.mixture.framed import Framed
 from anatreg.mixture.neighbours import PointSearch
 from anatreg.mixture.settings import Settings
 from anatreg.network import predict
+from anatreg.network.training import TrainingPlan, train
 from anatreg.options import Options
 
 GPU = choose_device("auto")
@@ -163,3 +164,14 @@ def test_jobs_in_several_threads_share_a_gpu_even_if_one_is_cancelled():
     assert isinstance(cancelled.exception(), CancelledError)
     for job, future in found.items():
         assert gap(future.result(), on_cpu(job)) < 0.05
+
+
+@needs_gpu
+@pytest.mark.parametrize(("architecture", "steps", "figure"), [("paper", 150, "chamfer"), ("matching", 40, "error")])
+def test_a_network_learns_on_a_gpu(tmp_path, architecture, steps, figure):
+    shapes = [("wedge", JOBS["surfaces"]()[0])]
+    barely, longer = (
+        train(shapes, TrainingPlan(architecture, count, (0.4,)), tmp_path, device=GPU).record["curve"][-1]
+        for count in (1, steps)
+    )
+    assert longer[figure] < barely[figure]

@@ -9,7 +9,7 @@ from anatreg.mixture.spectrum import Spectrum
 
 # Lengths are in radii of the anatomy.
 SAME_FRAME = 0.4  # a pose that moves the surface further shows that the inputs' frames are unrelated
-REST_STIFFNESS = 15000.0  # of the whole surface
+REST_STIFFNESS = 4.0  # of one centre, so that the prior keeps its weight against few data as against many
 ROUGH = 0.015  # amplitude of waves a little shorter than a radius
 CLEARLY_PARTIAL = 0.05  # unseen share
 
@@ -22,4 +22,4 @@ def rest_stiffness(as_given: Tensor, unseen: float, spectrum: Spectrum) -> float
     """
     doubt = (float(dots(as_given, as_given).sqrt_().mean()) / SAME_FRAME) ** 4 + (unseen / CLEARLY_PARTIAL) ** 2
     roughness = min(1.0, math.exp(spectrum.log_amplitudes[3]) / ROUGH)
-    return REST_STIFFNESS / as_given.shape[1] * math.exp(-doubt) * roughness**2 if doubt < 10 else 0.0
+    return REST_STIFFNESS * math.exp(-doubt) * roughness**2 if doubt < 10 else 0.0

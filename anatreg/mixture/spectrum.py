@@ -21,7 +21,8 @@ OCTAVES = 8
 LOG_WAVENUMBERS = math.log(2) * np.arange(OCTAVES)
 LONGEST = 2.0  # the wavenumber, in radians per radius of the anatomy, below which the spectrum is flat
 STRAIN = 0.15  # the prior's deviation for each entry of the affine matrix
-MOST_STRAIN = 0.25  # amplitude times wavenumber
+MOST_STRAIN = 0.17  # amplitude times wavenumber; under a softer kernel a beating heart slides
+FEW_POINTS = 3000  # fewer can pull off the same strong bend only under a softer kernel
 VAGUE, SHARP = 0.65, 0.85  # the share of a match's variance that its partners agree on
 FIRST_OVERTONE, OVERTONE = 4, 2.0  # an octave, and a factor
 NEGLIGIBLE = 1e-3  # amplitude, in radii
@@ -35,11 +36,12 @@ STEEPEST_FALL = 4.0  # in log amplitude per octave: from further down, an octave
 @dataclass(frozen=True)
 class Spectrum:
     log_amplitudes: np.ndarray  # (OCTAVES,), at wavenumbers 1, 2, 4, ...
+    most_strain: float
 
     @classmethod
-    def supple(cls) -> "Spectrum":
+    def supple(cls, points: int) -> "Spectrum":
         """Soft enough to find a full breath, as the search for correspondence needs."""
-        return cls(math.log(0.3) - 1.3 * LOG_WAVENUMBERS)
+        return cls(math.log(0.3) - 1.3 * LOG_WAVENUMBERS, MOST_STRAIN * min(max(FEW_POINTS / points, 1), 4) ** 0.5)
 
     def deviations(self, waves: Waves) -> np.ndarray:
         """(4 + waves,): the prior's deviation of each parameter."""
@@ -61,7 +63,7 @@ class Spectrum:
         ratios = self._excess(field, parameters, information) if confidence else 1
         updated = self.log_amplitudes + confidence * PACE * np.log(ratios)
         # Strain must not grow toward short waves, or they would chase noise.
-        updated = np.minimum(updated, math.log(MOST_STRAIN) - LOG_WAVENUMBERS)
+        updated = np.minimum(updated, math.log(self.most_strain) - LOG_WAVENUMBERS)
         falls = STEEPEST_FALL * np.arange(OCTAVES)
         updated = np.maximum.accumulate(updated + falls) - falls
         # A strong bend has overtones, of about its amplitude times its strain. Without them it overshoots and folds.
@@ -69,7 +71,7 @@ class Spectrum:
             overtone = 2 * updated[higher - 1] + LOG_WAVENUMBERS[higher - 1] + math.log(OVERTONE)
             updated[higher] = max(updated[higher], overtone)
         updated[1:] = np.minimum.accumulate((updated + LOG_WAVENUMBERS)[1:]) - LOG_WAVENUMBERS[1:]
-        return Spectrum(updated.clip(-16))
+        return Spectrum(updated.clip(-16), self.most_strain)
 
     def _excess(self, field: Field, parameters: Tensor, information: Springs) -> np.ndarray:
         """Each octave's energy over the number of its waves that the data determine."""
