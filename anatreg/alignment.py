@@ -1,5 +1,6 @@
 """Oriented points to a transform: pose, network, mixture. This much runs with only torch, NumPy and SciPy."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,10 +18,12 @@ from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
 from anatreg.progress import Progress, part_of, silent
 from anatreg.replay import replaying
+from anatreg.threads import one_thread
 from anatreg.transform.inversion import inverted
 from anatreg.transform.warp import Warp, apply_affine
 
 CLEARLY_MORE = 0.1  # of a side, out of the other's view
+HEAVY = 30_000  # points of a vessel tree, from which more threads help
 
 
 @torch.inference_mode()
@@ -32,26 +35,37 @@ def align(
     guides: PointPairs | None = None,
     progress: Progress = silent,
 ) -> Warp:
-    with replaying(device):
-        progress("Finding the pose", 0.0)
-        sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None
-        if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
-            guesser = _guesser(main_points(moving), main_points(fixed), options, device)
-        pose, trial = choose_pose(*sides, guides, guesser, part_of(progress, 0.0, 0.1))
-        settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-        guess = (guesser(pose) if guesser else trial) if options.stop_at == "deformable" else None
-        if guesser and guess and options.mode == "instant":
-            engine = Engine(*sides, pose, settings, guides, guess)
-            engine.follow_guess()
-            return engine.warp()
-        if backward := _moving_is_a_part(*sides, pose):
-            swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
-            engine = Engine(sides[1], sides[0], np.linalg.inv(pose), settings, *swapped)
-        else:
-            engine = Engine(*sides, pose, settings, guides, guess)
-        engine.run(part_of(progress, 0.1, 0.95))
-        warp = engine.warp()
-    return inverted(warp, part_of(progress, 0.95, 1.0)) if backward else warp
+    is_heavy = device.type == "cpu" and fixed.orientation is Orientation.TANGENT and len(fixed) > HEAVY
+    with replaying(device), nullcontext() if is_heavy else one_thread():
+        return _align(moving, fixed, options, device, guides, progress)
+
+
+def _align(
+    moving: OrientedPoints,
+    fixed: OrientedPoints,
+    options: Options,
+    device: torch.device,
+    guides: PointPairs | None,
+    progress: Progress,
+) -> Warp:
+    progress("Finding the pose", 0.0)
+    sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None
+    if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
+        guesser = _guesser(main_points(moving), main_points(fixed), options, device)
+    pose, trial = choose_pose(*sides, guides, guesser, part_of(progress, 0.0, 0.1))
+    settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
+    guess = (guesser(pose) if guesser else trial) if options.stop_at == "deformable" else None
+    if guesser and guess and options.mode == "instant":
+        engine = Engine(*sides, pose, settings, guides, guess)
+        engine.follow_guess()
+        return engine.warp()
+    if backward := _moving_is_a_part(*sides, pose):
+        swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
+        engine = Engine(sides[1], sides[0], np.linalg.inv(pose), settings, *swapped)
+    else:
+        engine = Engine(*sides, pose, settings, guides, guess)
+    engine.run(part_of(progress, 0.1, 0.95))
+    return inverted(engine.warp(), part_of(progress, 0.95, 1.0)) if backward else engine.warp()
 
 
 def _moving_is_a_part(fixed: Framed, moving: Framed, pose: np.ndarray) -> bool:

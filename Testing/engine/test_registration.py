@@ -1,5 +1,8 @@
 """Whole registrations, judged at true point pairs."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import numpy as np
 import pytest
 import torch
@@ -154,6 +157,28 @@ def test_names_tell_two_like_parts_apart():
 @both_kinds
 def test_runs_repeat_exactly(register, make, truth):
     np.testing.assert_array_equal(*(register(make(), make(bend)).to_fixed(truth) for _ in range(2)))
+
+
+def test_torch_has_its_threads_back_after_jobs_that_overlap_or_are_cancelled():
+    before, both_running, seen = torch.get_num_threads(), Barrier(2, timeout=60), []
+
+    def job(_):
+        def cancel(stage, done):
+            if stage == "Bending":
+                seen.append(torch.get_num_threads())
+                both_running.wait()
+                raise anatreg.CancelledError
+
+        with pytest.raises(anatreg.CancelledError):
+            anatreg.register_vessels(tree(), tree(bend), device="cpu", progress=cancel)
+
+    torch.set_num_threads(3)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(job, range(2)))
+    with ThreadPoolExecutor(1) as threads:
+        after = threads.submit(torch.get_num_threads).result()
+    torch.set_num_threads(before)
+    assert (seen, after) == ([1, 1], 3)
 
 
 def test_a_quarter_of_a_million_points_need_no_more_than_a_sample():

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from anatreg.devices import on_host
 from anatreg.mixture.cloud import Cloud, dots, every_nth
+from anatreg.threads import usual_threads
 
 DISTANCES_AT_ONCE = 1 << 26  # bounds a GPU's memory
 LEAF = 32  # points in a box
@@ -45,7 +46,7 @@ class PointSearch:
         total = self._points.shape[1]
         count = min(count, total)
         if on_host(queries):
-            workers = torch.get_num_threads() if queries.shape[1] > 600 else 1  # threads take time to start
+            workers = usual_threads() if queries.shape[1] > 600 else 1  # threads take time to start
             found = self._tree.query(queries.T.numpy(), count, workers=workers)[1]
             return torch.from_numpy(found.reshape(-1, count).T.copy())
         if total * queries.shape[1] <= DISTANCES_AT_ONCE:
