@@ -1,4 +1,4 @@
-"""A hundred or so neighbourhoods, the same at every level."""
+"""A few dozen neighbourhoods, the same at every level."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from anatreg.mixture.neighbours import ranking_distances
 from anatreg.mixture.pooling import pool_to_count
 from anatreg.points import Orientation
 
-CLUSTERS = 100
+CLUSTERS = 80
 
 
 def cluster_middles(cloud: Cloud) -> Tensor:

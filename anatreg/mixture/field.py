@@ -1,5 +1,7 @@
 """The displacement at the mixture's centres."""
 
+from copy import copy
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,19 +17,22 @@ class Field:
     """The linear map from parameters (3, 4 + waves) to displacements (3, M) at `positions` (3, M)."""
 
     def __init__(self, waves: Waves, positions: Tensor, width: LocalWidth | None = None) -> None:
-        self.waves, self.positions, self.width = waves, positions, width
-        self._affine_terms = torch.cat([torch.ones_like(positions[:1]), positions])
-        if not waves.bends:
-            return
-        # The anatomy touches only the middle of the lattice.
-        skipped = (BORDER + waves.box.margin / waves.spacing - 2).astype(int)
-        used = tuple(slice(count, -count or None) for count in skipped.tolist())
-        self._spline = SplineMap(waves, width, DEGREE, positions.device, used)
-        shape = np.array(self._spline.shape)
-        bounds = np.stack([waves.origin + skipped * waves.spacing, 1 / waves.spacing, shape - 2.0])
-        first, self._per_length, last = on_device(bounds, positions.device)
-        coordinates = ((positions.T - first) * self._per_length).clamp_min_(1).minimum(last)
-        self._sampler = SplineSampler(coordinates, self._spline.shape, DEGREE)
+        self.waves = waves
+        if waves.bends:
+            # The anatomy touches only the middle of the lattice.
+            skipped = (BORDER + waves.box.margin / waves.spacing - 2).astype(int)
+            used = tuple(slice(count, -count or None) for count in skipped.tolist())
+            self._spline = SplineMap(waves, width, DEGREE, positions.device, used)
+            last = np.array(self._spline.shape) - 2.0
+            bounds = np.stack([waves.origin + skipped * waves.spacing, 1 / waves.spacing, last])
+            self._first, self._per_length, self._last = on_device(bounds, positions.device)
+        self._sample_at(positions)
+
+    def at(self, positions: Tensor) -> "Field":
+        """The same field at other points of the anatomy."""
+        other = copy(self)
+        other._sample_at(positions)
+        return other
 
     def displacements(self, parameters: Tensor) -> Tensor:
         if not self.waves.bends:
@@ -58,3 +63,9 @@ class Field:
             slopes.select(3, axis).narrow(axis, 1, count - 2).copy_(ahead - behind)
         differences = self._sampler.sample(slopes.flatten(3)).T.contiguous().view(3, 3, -1).transpose(0, 1)
         return torch.addcmul(linear, differences, self._per_length[:, None], value=0.5)
+
+    def _sample_at(self, positions: Tensor) -> None:
+        self.positions, self._affine_terms = positions, torch.cat([torch.ones_like(positions[:1]), positions])
+        if self.waves.bends:
+            coordinates = ((positions.T - self._first) * self._per_length).clamp_min_(1).minimum(self._last)
+            self._sampler = SplineSampler(coordinates, self._spline.shape, DEGREE)

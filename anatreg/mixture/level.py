@@ -9,7 +9,6 @@ from anatreg.mixture.cloud import Cloud, dots, unit
 from anatreg.mixture.clusters import Clusters
 from anatreg.mixture.components import Components
 from anatreg.mixture.expectation import Neighbours, Pairs, expect
-from anatreg.mixture.field import Field
 from anatreg.mixture.neighbours import NeighbourSearch
 from anatreg.mixture.rigid import rigid_step
 from anatreg.mixture.settings import Settings
@@ -170,7 +169,7 @@ class Level:
             gaps = dots(self._matches.mean_offsets, self._matched.axes).clamp_(-self.most_noise, self.most_noise)
             positions = self._field.positions.clone()
             self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
-            self.solver.field = Field(self._field.waves, positions, self._field.width)
+            self.solver.field = self._field.at(positions)
             self.displacements.copy_(self.solver.field.displacements(self.parameters))
             self._ahead[1].copy_(self.displacements)
         self.solver.field.prepare_transpose()

@@ -10,7 +10,7 @@ from anatreg.mixture.field import Field
 from anatreg.mixture.springs import Springs
 from anatreg.mixture.waves import AFFINE_TERMS
 
-LONG_WAVES = 300  # how many the preconditioner treats exactly
+LONG_WAVES = 200  # how many the preconditioner treats exactly
 
 
 class Solver:
