@@ -1,5 +1,8 @@
 """Masks and label maps, in files and in memory."""
 
+import gzip
+import struct
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -153,6 +156,23 @@ def test_a_file_cut_short_is_refused(tmp_path, capfd, extension, share):
     path = saved(image_of((NOISE > 0).astype(np.uint8)), tmp_path / f"cut{extension}")
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     assert_refused(path, "damaged", capfd)
+
+
+def test_a_nifti_file_that_fails_its_checksum_is_refused(tmp_path, capfd):
+    content = saved(image_of(BLOCK), tmp_path / "mask.nii").read_bytes()
+    # The padding keeps ITK from reading as far as the checksum.
+    for padding in (b"", bytes(1 << 20)):
+        packed = bytearray(gzip.compress(content + padding, compresslevel=0))
+        packed[len(content) - 1] ^= 1
+        (path := tmp_path / "changed.nii.gz").write_bytes(packed)
+        assert_refused(path, "damaged", capfd)
+
+
+def test_a_nifti_file_with_scaled_values_is_not_taken_for_damaged(tmp_path):
+    content = bytearray(saved(image_of(BLOCK), tmp_path / "mask.nii").read_bytes())
+    struct.pack_into("f", content, 112, 2.0)  # scl_slope
+    (path := tmp_path / "scaled.nii.gz").write_bytes(gzip.compress(content))
+    assert_loads_as(path, BLOCK)
 
 
 def test_a_huge_image_is_refused_from_its_header(tmp_path, capfd):

@@ -1,8 +1,6 @@
 """Image files, read by ITK as Slicer reads them."""
 
 import gzip
-import math
-import os
 import shutil
 import tempfile
 import zlib
@@ -12,6 +10,7 @@ import SimpleITK as sitk
 
 from anatreg.errors import InputError
 from anatreg.files.limits import check_voxel_count
+from anatreg.files.nifti import read_whole_nifti
 from anatreg.files.quiet import quiet_libraries
 
 IMAGE_READERS = {
@@ -49,20 +48,8 @@ def _read(name: str, path: Path, extension: str) -> sitk.Image:
         with quiet_libraries():
             reader.ReadImageInformation()
             check_voxel_count(name, reader.GetSize())
-            if IMAGE_READERS[extension] == "NiftiImageIO":
-                _check_nifti_length(path, reader)
-            return reader.Execute()
+            return read_whole_nifti(path, reader) if IMAGE_READERS[extension] == "NiftiImageIO" else reader.Execute()
     except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         if "allocate" in str(error):
             raise InputError(f"{name} does not fit in memory: crop or resample it.") from error
         raise InputError(f"{name} is damaged or is not a {extension} file.") from error
-
-
-def _check_nifti_length(path: Path, header: sitk.ImageFileReader) -> None:
-    """ITK fills in the missing part of a NIfTI file without a word."""
-    needed = (
-        float(header.GetMetaData("vox_offset")) + math.prod(header.GetSize()) * int(header.GetMetaData("bitpix")) / 8
-    )
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-        if file.seek(0, os.SEEK_END) < needed:
-            raise EOFError

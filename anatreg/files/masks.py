@@ -24,12 +24,12 @@ def mask_of(name: str, image: sitk.Image, choice: SegmentChoice) -> sitk.Image:
         raise InputError(f"{name} has {layers.shape[3]} values per voxel, so it is not a mask.")
 
     outer = _content_box(name, layers)
-    inside = _chosen_voxels(name, layers[outer], declared, choice)
+    inside = _chosen_voxels(name, layers[outer], declared, choice).view(np.uint8)
     inner = _content_box(f"The chosen segment of {name}", inside[..., None])
     if (count := np.count_nonzero(inside)) < FEWEST_POINTS:
         raise InputError(f"{name} has too few voxels set ({count}; at least {FEWEST_POINTS} are needed).")
 
-    mask = sitk.GetImageFromArray(inside[inner].view(np.uint8))
+    mask = sitk.GetImageFromArray(inside[inner])
     corner = [first.start + second.start for first, second in zip(outer, inner, strict=True)]
     mask.SetOrigin(image.TransformIndexToPhysicalPoint(corner[::-1]))
     mask.SetSpacing(image.GetSpacing())
@@ -53,7 +53,7 @@ def _content_box(name: str, layers: np.ndarray) -> tuple[slice, ...]:
     shadow = np.zeros(layers.shape[1:], dtype=bool)
     for index in slices:
         shadow |= layers[index] != 0
-    rows, columns, _ = np.nonzero(shadow)
+    rows, columns = np.flatnonzero(shadow.any(axis=(1, 2))), np.flatnonzero(shadow.any(axis=(0, 2)))
     return tuple(slice(max(int(np.min(used)) - 1, 0), int(np.max(used)) + 2) for used in (slices, rows, columns))
 
 
@@ -75,6 +75,8 @@ def _chosen_voxels(name: str, layers: np.ndarray, declared: list[Segment], choic
 
 def _labels(name: str, volume: np.ndarray) -> list[float] | None:
     """The values other than 0, or None for one mask with soft edges."""
+    if volume.dtype.kind == "u" and volume.max() == 1:  # the usual mask, in one quick pass
+        return [1]
     labels: set[float] = set()
     for plane in volume:
         values = plane[plane != 0]
