@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
+from anatreg.geometry.arrays import lengths_of
+from anatreg.geometry.clouds import quick_tree, threads_for
 from anatreg.points import Orientation, OrientedPoints, parts_of
 
 
@@ -14,22 +15,31 @@ class Nearest:
     to_sample: np.ndarray
     to_anatomy: np.ndarray  # to the piece of centerline or surface that the sample stands for
 
+    def only(self, kept: np.ndarray) -> "Nearest":
+        return Nearest(self.partners[kept], self.to_sample[kept], self.to_anatomy[kept])
 
-def nearest_on(anatomy: OrientedPoints, positions: np.ndarray, parts: np.ndarray) -> Nearest:
+
+class Target:
     """Each sample stands for a short segment or a small disc, so a perfect fit scores 0 however it was sampled."""
-    partners, own_parts = np.empty(len(positions), int), parts_of(anatomy)
-    for part in np.unique(parts):
-        candidates, asking = np.flatnonzero(own_parts == part), parts == part
-        tree = cKDTree(anatomy.positions[candidates], balanced_tree=False, compact_nodes=False)
-        partners[asking] = candidates[tree.query(positions[asking], workers=-1)[1]]
-    offsets = positions - anatomy.positions[partners]
-    to_sample = np.linalg.norm(offsets, axis=1)
-    along = np.abs(np.einsum("ni,ni->n", offsets, anatomy.directions[partners]))
-    across = np.sqrt((to_sample**2 - along**2).clip(0))
-    if anatomy.orientation is not Orientation.TANGENT:
-        to_anatomy = np.hypot(along, (across - np.sqrt(anatomy.weights[partners])).clip(0))
-    elif anatomy.edges is not None:
-        to_anatomy = np.hypot(across, (along - anatomy.weights[partners] / 2).clip(0))
-    else:
-        to_anatomy = to_sample  # nothing is known of what lies between bare points
-    return Nearest(partners, to_sample, to_anatomy)
+
+    def __init__(self, points: OrientedPoints) -> None:
+        self.points, parts = points, parts_of(points)
+        self._members = {part: np.flatnonzero(parts == part) for part in np.unique(parts)}
+        self._trees = {part: quick_tree(points.positions[members]) for part, members in self._members.items()}
+
+    def nearest(self, positions: np.ndarray, parts: np.ndarray) -> Nearest:
+        anatomy, partners = self.points, np.empty(len(positions), int)
+        for part in np.unique(parts):
+            queries = positions.compress(asking := parts == part, axis=0)
+            partners[asking] = self._members[part][self._trees[part].query(queries, workers=threads_for(queries))[1]]
+        offsets = positions - anatomy.positions.take(partners, axis=0)
+        to_sample = lengths_of(offsets)
+        along = np.abs(np.einsum("ni,ni->n", offsets, anatomy.directions.take(partners, axis=0)))
+        across = np.sqrt((to_sample**2 - along**2).clip(0))
+        if anatomy.orientation is not Orientation.TANGENT:
+            to_anatomy = np.hypot(along, (across - np.sqrt(anatomy.weights[partners])).clip(0))
+        elif anatomy.edges is not None:
+            to_anatomy = np.hypot(across, (along - anatomy.weights[partners] / 2).clip(0))
+        else:
+            to_anatomy = to_sample  # nothing is known of what lies between bare points
+        return Nearest(partners, to_sample, to_anatomy)

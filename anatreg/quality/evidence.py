@@ -7,7 +7,8 @@ import numpy as np
 from anatreg.mixture.closest_points import fit_of
 from anatreg.mixture.frame import Spread, turned
 from anatreg.points import Orientation, OrientedPoints, parts_of
-from anatreg.quality.distances import Nearest, nearest_on
+from anatreg.quality.comparison import Comparison
+from anatreg.quality.distances import Nearest
 from anatreg.quality.sampling import patches_of, typical_spacing
 from anatreg.transform.warp import Warp
 
@@ -35,9 +36,9 @@ def match_tolerance(moving: OrientedPoints, fixed: OrientedPoints) -> float:
     return max(MATCH_TOLERANCE * radius, typical_spacing(moving) / 2, typical_spacing(fixed) / 2)
 
 
-def gather_evidence(moving: OrientedPoints, fixed: OrientedPoints, warp: Warp, tolerance: float) -> Evidence:
-    radii = Spread.of(moving).radius, Spread.of(fixed).radius
-    sides = [_Side(own, other, warp, own is fixed, tolerance) for own, other in ((moving, fixed), (fixed, moving))]
+def gather_evidence(moving: Comparison, fixed: Comparison, warp: Warp, tolerance: float) -> Evidence:
+    sides = [_Side(one, warp, one is fixed, tolerance) for one in (moving, fixed)]
+    radii = [side.other_radius for side in sides]
     best = max(sides, key=lambda side: side.matched)
     left, stretches, right = np.linalg.svd(best.jacobians[best.in_view] if best.in_view.any() else best.jacobians)
     logs, mean_turn = np.log(stretches), (left @ right).mean(axis=0)
@@ -56,25 +57,23 @@ def gather_evidence(moving: OrientedPoints, fixed: OrientedPoints, warp: Warp, t
 class _Side:
     """Some points of one side, carried onto the other."""
 
-    def __init__(
-        self, own: OrientedPoints, other: OrientedPoints, warp: Warp, is_fixed: bool, tolerance: float
-    ) -> None:
-        rng, radius = np.random.default_rng(0), Spread.of(other).radius
-        self._probes = probes = own.only(rng.permutation(len(own)) < PROBES)
-        mapped = warp.to_moving(probes.positions) if is_fixed else warp.to_fixed(probes.positions)
+    def __init__(self, comparison: Comparison, warp: Warp, is_fixed: bool, tolerance: float) -> None:
+        other, chosen, rng = comparison.target.points, comparison.ranks < PROBES, comparison.rng
+        self.other_radius = radius = Spread.of(other).radius
+        self._probes = probes = comparison.samples.only(chosen)
+        mapped, nearest = comparison.carried[chosen], comparison.after.only(chosen)
         self.jacobians = warp.jacobians(probes.positions if is_fixed else mapped)
         directions = turned(probes, self.jacobians if is_fixed else np.linalg.inv(self.jacobians))
 
-        def fit_at(positions: np.ndarray) -> tuple[Nearest, np.ndarray]:
-            nearest = nearest_on(other, positions, parts_of(probes))
+        def fit_at(nearest: Nearest) -> np.ndarray:
             cosines = np.einsum("ni,ni->n", directions, other.directions[nearest.partners])
             if other.orientation is Orientation.TANGENT and other.edges is None:
                 cosines = np.ones(len(cosines))  # bare points' directions are too noisy to hold against them
-            return nearest, fit_of((nearest.to_anatomy / (tolerance / 2)) ** 2, cosines, other.orientation)
+            return fit_of((nearest.to_anatomy / (tolerance / 2)) ** 2, cosines, other.orientation)
 
         shifts = rng.normal(size=mapped.shape)
-        nearest, self._fit = fit_at(mapped)
-        self._chance = fit_at(mapped + shifts * (CHANCE_SHIFT * radius / np.linalg.norm(shifts, axis=1))[:, None])[1]
+        astray = mapped + shifts * (CHANCE_SHIFT * radius / np.linalg.norm(shifts, axis=1))[:, None]
+        self._fit, self._chance = fit_at(nearest), fit_at(comparison.target.nearest(astray, parts_of(probes)))
         close, self.in_view = nearest.to_anatomy < tolerance, nearest.to_anatomy < VIEW * radius
         self.matched = float(np.average(close, weights=probes.weights))
         seen = probes.weights * self.in_view + 1e-12 * probes.weights.mean()

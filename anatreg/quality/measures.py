@@ -1,21 +1,22 @@
 """The figures of a registration, before and after. Lengths are in the inputs' unit."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from anatreg.geometry.anatomy import Anatomy
-from anatreg.points import OrientedPoints, PointPairs, main_points, parts_of
-from anatreg.quality.distances import Nearest, nearest_on
+from anatreg.points import OrientedPoints, PointPairs, main_points
+from anatreg.quality.comparison import Comparison
+from anatreg.quality.distances import Nearest
 from anatreg.quality.evidence import Evidence, gather_evidence, match_tolerance
 from anatreg.quality.overlap import dice, is_closed
 from anatreg.quality.uncertainty import ErrorModel
 from anatreg.quality.verdict import judge
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
-
-MOST_SAMPLES = 20_000  # of a side; more would not change the figures
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Residuals:
     """One side's samples, and how far each lies from the other side."""
 
     positions: np.ndarray  # (N, 3), LPS, where that side was given
+    carried: np.ndarray  # (N, 3), LPS, where the transform takes them
     before: np.ndarray
     after: np.ndarray
     matched: np.ndarray  # false where the sample has no counterpart: resected, out of view, or missed
@@ -48,9 +50,14 @@ class Quality:
     verdict: str  # "good", "check" or "failed"
     reason: str
     evidence: Evidence  # what the verdict rests on
-    errors: ErrorModel = field(repr=False)
     moving: Residuals = field(repr=False)
     fixed: Residuals = field(repr=False)
+    _fit_errors: Callable[[], ErrorModel] = field(repr=False)
+
+    @cached_property
+    def errors(self) -> ErrorModel:
+        """Fitted on first use, as no figure rests on it."""
+        return self._fit_errors()
 
     def figures(self) -> dict[str, Any]:
         """All but the values of each sample, ready for JSON."""
@@ -60,22 +67,16 @@ class Quality:
 
 def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs | None) -> Quality:
     whole = main_points(moving.points), main_points(fixed.points)
-    sides = [_thinned(points) for points in whole]
-    mapped = warp.to_fixed(sides[0].positions), warp.to_moving(sides[1].positions)
-    before = [nearest_on(whole[1 - i], sides[i].positions, parts_of(sides[i])) for i in range(2)]
-    after = [nearest_on(whole[1 - i], mapped[i], parts_of(sides[i])) for i in range(2)]
-
-    tolerance = match_tolerance(*whole)
-    residuals = [
-        Residuals(side.positions, old.to_anatomy, new.to_anatomy, new.to_anatomy < _reach(side, tolerance))
-        for side, old, new in zip(sides, before, after, strict=True)
-    ]
+    pair = Comparison(*whole, warp.to_fixed), Comparison(*whole[::-1], warp.to_moving)
+    sides, tolerance = [one.samples for one in pair], match_tolerance(*whole)
+    residuals = [_residuals(one, tolerance) for one in pair]
     matched = [float(np.average(one.matched, weights=side.weights)) for one, side in zip(residuals, sides, strict=True)]
-    evidence = gather_evidence(*whole, warp, tolerance)
+    evidence = gather_evidence(*pair, warp, tolerance)
     verdict, reason = judge(evidence, is_shape=bool(fixed.surfaces))
+    closed = bool(moving.surfaces) and all(map(is_closed, moving.surfaces + fixed.surfaces))
     return Quality(
-        _closeness(moving, fixed, sides, before, Warp(np.eye(4)), landmarks),
-        _closeness(moving, fixed, sides, after, warp, landmarks),
+        _closeness(moving, fixed, closed, sides, [one.before for one in pair], Warp(np.eye(4)), landmarks),
+        _closeness(moving, fixed, closed, sides, [one.after for one in pair], warp, landmarks),
         determinant_range(warp),
         matched_moving=matched[0],
         matched_fixed=matched[1],
@@ -84,31 +85,27 @@ def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs |
         evidence=evidence,
         moving=residuals[0],
         fixed=residuals[1],
-        errors=ErrorModel(sides[1], residuals[1].after, residuals[1].matched, warp),
+        _fit_errors=partial(ErrorModel, sides[1], residuals[1].after, residuals[1].matched, warp),
     )
 
 
-def _reach(points: OrientedPoints, tolerance: float) -> np.ndarray | float:
-    """A wide vessel has its counterpart anywhere inside it."""
-    return tolerance if points.radii is None else np.maximum(points.radii, tolerance)
-
-
-def _thinned(points: OrientedPoints) -> OrientedPoints:
-    if len(points) <= MOST_SAMPLES:
-        return points
-    return points.only(np.random.default_rng(0).permutation(len(points)) < MOST_SAMPLES)
+def _residuals(side: Comparison, tolerance: float) -> Residuals:
+    samples, after = side.samples, side.after.to_anatomy
+    # A wide vessel has its counterpart anywhere inside it.
+    reach = tolerance if samples.radii is None else np.maximum(samples.radii, tolerance)
+    return Residuals(samples.positions, side.carried, side.before.to_anatomy, after, after < reach)
 
 
 def _closeness(
     moving: Anatomy,
     fixed: Anatomy,
+    closed: bool,
     sides: list[OrientedPoints],
     nearest: list[Nearest],
     warp: Warp,
     landmarks: PointPairs | None,
 ) -> Closeness:
     means = [float(np.average(one.to_anatomy, weights=side.weights)) for one, side in zip(nearest, sides, strict=True)]
-    closed = moving.surfaces and all(map(is_closed, moving.surfaces + fixed.surfaces))
     return Closeness(
         sum(means) / 2,
         max(means),

@@ -1,10 +1,12 @@
 """Dice's coefficient of closed shapes."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import SimpleITK as sitk
 
+from anatreg.geometry.arrays import lengths_of
 from anatreg.geometry.rasterise import grid_around, rasterise_surface
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of
 
@@ -14,7 +16,7 @@ CLOSED_GAP = 1e-4  # the length of a closed surface's mean normal, allowing for 
 
 def is_closed(surface: Surface) -> bool:
     vectors = area_vectors(*arrays_of(surface))
-    return bool(np.linalg.norm(vectors.sum(axis=0)) < CLOSED_GAP * np.linalg.norm(vectors, axis=1).sum())
+    return bool(np.linalg.norm(np.einsum("ni->i", vectors)) < CLOSED_GAP * lengths_of(vectors).sum())
 
 
 def dice(moving: Sequence[Surface], fixed: Sequence[Surface], to_moving: Callable[[np.ndarray], np.ndarray]) -> float:
@@ -23,13 +25,13 @@ def dice(moving: Sequence[Surface], fixed: Sequence[Surface], to_moving: Callabl
     for moving_part, fixed_part in zip(moving, fixed, strict=True):
         (vertices, faces), (fixed_vertices, fixed_faces) = arrays_of(moving_part), arrays_of(fixed_part)
         mapped = to_moving(fixed_vertices)
-        everything = np.vstack([vertices, mapped])
-        voxel = (np.ptp(everything, axis=0).prod() / VOXELS) ** (1 / 3)
-        grid = grid_around(everything, voxel)
-        first, second = (
-            sitk.GetArrayFromImage(rasterise_surface(*mesh, grid))
-            for mesh in ((vertices, faces), (mapped, fixed_faces))
-        )
+        # Column by column is many times as fast as along an axis.
+        bounds = np.array([(column.min(), column.max()) for column in np.vstack([vertices, mapped]).T]).T
+        voxel = (np.ptp(bounds, axis=0).prod() / VOXELS) ** (1 / 3)
+        grids = [grid_around(bounds, voxel)] * 2
+        with ThreadPoolExecutor() as pool:
+            masks = pool.map(rasterise_surface, (vertices, mapped), (faces, fixed_faces), grids)
+            first, second = map(sitk.GetArrayFromImage, masks)
         shared += 2 * np.count_nonzero(first & second) * voxel**3
         total += (np.count_nonzero(first) + np.count_nonzero(second)) * voxel**3
     return float(shared / total) if total else 0.0
