@@ -1,6 +1,7 @@
 """Writes a result's folder, whole or not at all."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,7 @@ def write_result(result: "Result", folder: Path, overwrite: bool, more: Mapping[
     report, picture = {**report_of(result), **(more or {})}, draw_overlay(result)
     check_output(folder, overwrite)
     with whole_files(folder, FILES) as staging:
-        picture.save(staging / OVERLAY, compress_level=3)
+        picture.save(staging / OVERLAY, compress_type=zlib.Z_RLE)  # the quickest, and about as small
         (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
         write_transform(result.warp, staging / TRANSFORM)
 
