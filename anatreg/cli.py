@@ -1,6 +1,8 @@
 """The `anatreg` command."""
 
 import argparse
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -45,6 +47,7 @@ class ProgressLine:
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show must not end a run
+    atexit.register(gc.freeze)  # spares the last collection a walk through all of torch's objects
     progress = ProgressLine()
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up as Ctrl-C does
     try:
