@@ -1,7 +1,6 @@
 """Dice's coefficient of closed shapes."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,10 +27,11 @@ def dice(moving: Sequence[Surface], fixed: Sequence[Surface], to_moving: Callabl
         # Column by column is many times as fast as along an axis.
         bounds = np.array([(column.min(), column.max()) for column in np.vstack([vertices, mapped]).T]).T
         voxel = (np.ptp(bounds, axis=0).prod() / VOXELS) ** (1 / 3)
-        grids = [grid_around(bounds, voxel)] * 2
-        with ThreadPoolExecutor() as pool:
-            masks = pool.map(rasterise_surface, (vertices, mapped), (faces, fixed_faces), grids)
-            first, second = map(sitk.GetArrayFromImage, masks)
+        grid = grid_around(bounds, voxel)
+        first, second = (
+            sitk.GetArrayFromImage(rasterise_surface(*mesh, grid))
+            for mesh in ((vertices, faces), (mapped, fixed_faces))
+        )
         shared += 2 * np.count_nonzero(first & second) * voxel**3
         total += (np.count_nonzero(first) + np.count_nonzero(second)) * voxel**3
     return float(shared / total) if total else 0.0
