@@ -53,9 +53,11 @@ def rasterise_surface(vertices: np.ndarray, faces: np.ndarray, grid: sitk.Image)
     """The voxels of `grid` whose centres the surface winds around. Holes are capped; overlapping pieces are joined."""
     vertices, faces = capped(vertices, faces)
     indices, size = voxel_indices(vertices, grid) + _NUDGE, np.array(grid.GetSize())
-    across = indices[:, 1:][faces.T]
-    first = np.ceil(across.min(axis=0)).clip(0, size[1:]).astype(int)
-    spans = np.ceil(across.max(axis=0)).clip(0, size[1:]).astype(int) - first
+    next_rays = np.ceil(indices[:, 1:].T).clip(0, size[1:, None]).astype(np.int32).take(faces.T, axis=1)
+    first = next_rays.min(axis=1)
+    spans = next_rays.max(axis=1) - first
+    met = np.flatnonzero(spans.all(axis=0))  # on a fine mesh, most faces lie between the rays
+    faces, first, spans = faces[met], first.T[met].astype(int), spans.T[met].astype(int)
     batches = np.split(np.arange(len(faces)), np.flatnonzero(np.diff(spans.prod(axis=1).cumsum() // RAYS_AT_ONCE)))
     # One more column takes the crossings beyond the grid.
     turns = np.zeros((size[2], size[1], size[0] + 1), dtype=np.int8)
