@@ -5,9 +5,10 @@ from anatreg.quality.evidence import Evidence
 FAR_APART_IN_SIZE = 8.0
 # For vessels, and for shapes:
 FAILED_BELOW_AGREEMENT = 0.13, 0.35
-GOOD_FROM_AGREEMENT = 0.3, 0.65
-GOOD_UP_TO_POOR_REGIONS = 0.15, 0.03
-GOOD_UP_TO_STRAIN = 0.3, 0.17
+GOOD_FROM_AGREEMENT = 0.25, 0.65
+GOOD_UP_TO_POOR_REGIONS = 0.2, 0.03
+GOOD_UP_TO_STRAIN = 0.3, 0.15
+GOOD_UP_TO_STRAIN_IF_TURNED = 0.3, 0.1  # among all its turns, a rounded organ soon finds a wrong one that fits
 GOOD_FROM_RADIUS_CORRELATION = 0.3
 GOOD_UP_TO_GROWTH = 1.5
 FAILED_FROM_POOR_REGIONS = 0.45
@@ -24,6 +25,7 @@ def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
             "or overlap too little."
         )
     correlation, growth = evidence.radius_correlation, max(evidence.growth, 1 / evidence.growth)
+    is_turned = evidence.turn > NOTABLE_TURN
     doubts = {
         f"They agree only loosely: at most {evidence.matched:.0%} of either has a counterpart.": (
             evidence.agreement < GOOD_FROM_AGREEMENT[is_shape]
@@ -32,14 +34,14 @@ def judge(evidence: Evidence, is_shape: bool) -> tuple[str, str]:
             evidence.poor_regions > GOOD_UP_TO_POOR_REGIONS[is_shape]
         ),
         f"The fit stretches tissue by about {evidence.strain:.0%}, at which a close fit can still be a wrong one.": (
-            evidence.strain > GOOD_UP_TO_STRAIN[is_shape]
+            evidence.strain > (GOOD_UP_TO_STRAIN_IF_TURNED if is_turned else GOOD_UP_TO_STRAIN)[is_shape]
         ),
         f"The fit changes the size by a factor of {growth:.1f}.": growth > GOOD_UP_TO_GROWTH,
         "Wide vessels are matched with narrow ones.": correlation is not None
         and correlation < GOOD_FROM_RADIUS_CORRELATION,
     }
     reasons = [reason for reason, applies in doubts.items() if applies]
-    turn = [f"One had to be turned by {evidence.turn:.0f} degrees."] if evidence.turn > NOTABLE_TURN else []
+    turn = [f"One had to be turned by {evidence.turn:.0f} degrees."] if is_turned else []
     if reasons:
         return "check", " ".join(reasons + turn)
     return "good", " ".join(["The structures agree far beyond chance.", *turn])
