@@ -40,7 +40,7 @@ QUICK = 6  # iterations
 STILL_SOFTENING = 0.3  # growth in the logarithm of an amplitude
 
 # These are in cells.
-SETTLED = 0.02  # moved in an iteration
+SETTLED, SETTLED_IF_AFFINE = 0.02, 0.06  # moved in an iteration; a sure affine fit goes on in the next level anyway
 STALE, STALE_IF_SURE = 0.05, 0.15  # moved since the neighbours were found
 MOST_NOISE = 0.3
 
@@ -123,7 +123,8 @@ class Engine:
             if count % self._settings.refresh_every:
                 continue
             speed, drift, is_sure = level.motion()
-            is_settled = count >= len(step.sigmas) and speed < SETTLED * step.cell
+            limit = SETTLED_IF_AFFINE if is_sure and not step.bends else SETTLED
+            is_settled = count >= len(step.sigmas) and speed < limit * step.cell
             level.needs_search = drift > (STALE_IF_SURE if is_sure else STALE) * step.cell
             before = self._spectrum
             if bends and step.learns_kernel:
@@ -139,7 +140,8 @@ class Engine:
         centres, settings = step.centres, self._settings
         bends = step.bends and settings.stop_at == "deformable"
         wavelength = max(step.wavelength, self._spectrum.shortest_wave()) if bends else np.inf
-        solver = self._solver_for(centres.positions, wavelength, adapts=settings.adaptive_kernel and step.is_last)
+        adapts = settings.adaptive_kernel and step.is_last and self._spectrum.has_short_waves()
+        solver = self._solver_for(centres.positions, wavelength, adapts)
         clusters = solver.clusters.first(len(centres))
         if self._level is None:
             signed = centres.orientation is Orientation.NORMAL

@@ -14,7 +14,8 @@ CELL_RATIO = 0.65
 LAST_FOR_CURVES, LAST_FOR_BARE_POINTS = 2.1, 0.5
 ENOUGH_POINTS, ENOUGH_FOR_SURFACES = 35_000, 6600
 LEARNS_BELOW = 4.5  # last cells
-SHORTEST_WAVE, SHORTEST_IF_DENSE, DENSE = 0.3, 0.2, 20_000  # only so many centres can determine shorter waves
+SHORTEST_WAVE, SHORTEST_LAST_WAVE = 0.48, 0.33
+SHORTEST_IF_DENSE, DENSE = 0.2, 20_000  # only so many centres can determine shorter waves
 CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
 MOST_ITERATIONS = 30
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
@@ -41,8 +42,8 @@ class Step:
 
     @property
     def wavelength(self) -> float:
-        shortest = SHORTEST_IF_DENSE if len(self.centres) > DENSE else SHORTEST_WAVE
-        return max((CELLS_PER_LAST_WAVE if self.is_last else CELLS_PER_WAVE) * self.cell, shortest)
+        cells, shortest = (CELLS_PER_LAST_WAVE, SHORTEST_LAST_WAVE) if self.is_last else (CELLS_PER_WAVE, SHORTEST_WAVE)
+        return max(cells * self.cell, SHORTEST_IF_DENSE if len(self.centres) > DENSE else shortest)
 
     @property
     def sliding_sigma(self) -> float:

@@ -52,6 +52,10 @@ class Spectrum:
         significant = np.flatnonzero(self.log_amplitudes > math.log(NEGLIGIBLE))
         return 2 * math.pi / 2 ** (significant.max(initial=2) + SPARE_OCTAVES)
 
+    def has_short_waves(self) -> bool:
+        """Whether a kernel that adapts its width has anything to act on."""
+        return bool(self.log_amplitudes[3] > math.log(2 * NEGLIGIBLE))
+
     def growth_since(self, earlier: "Spectrum") -> float:
         """The most that any of the long octaves has grown, as a logarithm."""
         return float((self.log_amplitudes - earlier.log_amplitudes)[1:FIRST_OVERTONE].max())

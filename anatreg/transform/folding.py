@@ -24,6 +24,8 @@ BLUR_PASSES = 2
 
 def unfold(coefficients: Tensor) -> Tensor:
     """Changes (A, B, C, 3) coefficients, in node spacings, as little as it takes to lift the determinant off zero."""
+    if _is_gentle(coefficients):
+        return coefficients
     for refinement, floor in FLOORS.items():
         step = torch.zeros_like(coefficients)
         for attempt in count():
@@ -39,6 +41,16 @@ def unfold(coefficients: Tensor) -> Tensor:
             else:
                 coefficients = 0.9 * coefficients  # only a hopeless fit gets here; it ends at the identity at worst
     return coefficients
+
+
+def _is_gentle(coefficients: Tensor) -> bool:
+    """A quick proof that nothing is near folding. No slope of a B-spline exceeds the differences of its coefficients.
+
+    If r is the spectral radius of the matrix of these bounds, the determinant is at least (1 - r)^3 everywhere.
+    """
+    channels = coefficients.movedim(-1, 0).contiguous()
+    bounds = torch.stack([channels.diff(dim=axis).abs_().flatten(1).amax(1) for axis in (1, 2, 3)]).cpu().numpy()
+    return bool(np.isfinite(bounds).all() and (1 - np.abs(np.linalg.eigvals(bounds)).max()) ** 3 > FLOORS[1])
 
 
 def _lift(coefficients: Tensor, found: Tensor, refinement: int, aim: float) -> Tensor:

@@ -120,4 +120,6 @@ def apply_affine(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def affine_from(linear: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    return np.block([[linear, offset[:, None]], [np.zeros(3), 1]])
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = linear, offset
+    return matrix
