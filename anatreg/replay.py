@@ -1,4 +1,9 @@
-"""Repeats work as CUDA graphs. Starting a small kernel from Python takes several times longer than running it."""
+"""Repeats work as CUDA graphs. Starting a small kernel from Python takes several times longer than running it.
+
+A graph holds the address of cuBLAS's workspace for the stream that it was recorded on, and torch frees that workspace
+along with any graph of the stream (pytorch/pytorch#193402). So a job's graphs are all freed together, at its end.
+Graphs that outlast a job are recorded on a stream that runs nothing, which puts the workspace in their own memory.
+"""
 
 import gc
 import threading
@@ -10,6 +15,7 @@ import torch
 
 _turn = threading.RLock()
 _latest: dict[tuple[int, str], torch.cuda.CUDAGraph] = {}  # by GPU and stage; each hands its memory on to the next
+_superseded: list[torch.cuda.CUDAGraph] = []
 
 
 def can_replay(device: torch.device) -> bool:
@@ -18,19 +24,24 @@ def can_replay(device: torch.device) -> bool:
 
 @contextmanager
 def replaying(device: torch.device) -> Iterator[None]:
-    """The setting for all work that a `Replayer` is part of. Jobs share its memory, so they take turns."""
+    """The setting for a job that uses a `Replayer`. Jobs share its memory, so they take turns."""
     if not can_replay(device):
         yield
         return
     with _turn:
-        stream, outer = _stream(torch.cuda.current_device()), torch.cuda.current_stream()
+        stream, outer = _stream(torch.cuda.current_device(), lasting=False), torch.cuda.current_stream()
+        if stream == outer:
+            yield
+            return
         stream.wait_stream(outer)
         try:
             with torch.cuda.stream(stream):
                 _start_libraries(device)
                 yield
         finally:
-            outer.wait_stream(stream)
+            stream.synchronize()
+            while _superseded:
+                _superseded.pop().reset()
 
 
 class Replayer:
@@ -40,8 +51,9 @@ class Replayer:
     be changed in place, or be an attribute that another stage set.
     """
 
-    def __init__(self, device: torch.device) -> None:
-        self._is_on = can_replay(device)
+    def __init__(self, device: torch.device, lasting: bool = False) -> None:
+        """A `lasting` one serves many jobs. What its stage sets must be copied before any other lasting one runs."""
+        self._is_on, self._lasting = can_replay(device), lasting
         self._graphs: dict[str, torch.cuda.CUDAGraph] = {}
 
     def run(self, stage: Callable[[], None]) -> None:
@@ -49,27 +61,31 @@ class Replayer:
             stage()
             return
         if (name := stage.__qualname__) not in self._graphs:
-            self._graphs[name] = record(stage)
+            self._graphs[name] = record(stage, self._lasting)
         self._graphs[name].replay()
 
 
-def record(stage: Callable[[], None]) -> torch.cuda.CUDAGraph:
-    key, graph, collects = (torch.cuda.current_device(), stage.__qualname__), torch.cuda.CUDAGraph(), gc.isenabled()
+def record(stage: Callable[[], None], lasting: bool) -> torch.cuda.CUDAGraph:
+    gpu, graph, collects = torch.cuda.current_device(), torch.cuda.CUDAGraph(), gc.isenabled()
+    before = _latest.get((gpu, stage.__qualname__))
     # `torch.cuda.graph` would empty the allocator's cache each time, which takes longer than a level of EM.
-    graph.capture_begin(_latest[key].pool() if key in _latest else None, capture_error_mode="thread_local")
-    gc.disable()  # freeing an old graph now would spoil this one
-    try:
-        stage()
-    finally:
-        graph.capture_end()
-        if collects:
-            gc.enable()
-    _latest[key] = graph
+    with torch.cuda.stream(_stream(gpu, lasting=lasting)):
+        graph.capture_begin(before.pool() if before else None, capture_error_mode="thread_local")
+        gc.disable()  # freeing a forgotten graph now would spoil this one
+        try:
+            stage()
+        finally:
+            if collects:
+                gc.enable()
+            graph.capture_end()
+    _latest[gpu, stage.__qualname__] = graph
+    if before and not lasting:
+        _superseded.append(before)
     return graph
 
 
 @cache
-def _stream(gpu: int) -> torch.cuda.Stream:
+def _stream(gpu: int, *, lasting: bool) -> torch.cuda.Stream:
     """The default stream cannot be recorded."""
     return torch.cuda.Stream(gpu)
 

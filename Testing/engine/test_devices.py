@@ -83,7 +83,7 @@ def gpu_ways(monkeypatch):
 def test_replayed_stages_give_the_same_result_and_never_wait_for_the_host(job, variant, gpu_ways, monkeypatch):
     plain, tapes, to_list = landmarks(job, variant), [], torch.Tensor.tolist
 
-    def record(stage):
+    def record(stage, lasting):
         with Tape() as tape:
             stage()
         tapes.append(tape)

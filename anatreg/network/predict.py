@@ -52,7 +52,7 @@ class _Pass:
     """A network with a fixed place for its inputs, so that a GPU can replay its thousand small kernels."""
 
     def __init__(self, network: ShapeNetwork, count: int, roughly: bool, device: torch.device) -> None:
-        self._network, self._roughly, self._replayer = network, roughly, Replayer(device)
+        self._network, self._roughly, self._replayer = network, roughly, Replayer(device, lasting=True)
         vectors, signed = (
             torch.zeros(2, 2, 1, count, 3, device=device),
             torch.zeros(2, 1, dtype=torch.bool, device=device),
