@@ -13,6 +13,7 @@ import pytest
 from small_anatomy import listing, write_trees
 
 from anatreg.cli import main
+from anatreg.cohort.job import _fingerprint
 from anatreg.cohort.pairs import Pair, read_pairs
 from anatreg.cohort.workers import JOBS_PER_WORKER, run_in_workers
 
@@ -80,6 +81,14 @@ def test_a_result_from_other_options_is_neither_taken_for_done_nor_replaced(resu
     assert main(batch(folder, "--stop-at", "rigid")) == 3
     assert "other files or options" in summary(folder)[0]["reason"]
     assert before.items() < listing(folder / "out").items()
+
+
+def test_a_pair_done_by_the_first_release_is_still_recognised(tmp_path):
+    (tmp_path / "a.csv").write_text("a")
+    (tmp_path / "b.csv").write_text("b")
+    (tmp_path / "pairs.csv").write_text("name,kind,moving,fixed\none,vessels,a.csv,b.csv\n")
+    (pair,), _ = read_pairs(tmp_path / "pairs.csv", "vessels", {})
+    assert _fingerprint(pair) == "2e6d02f521cffade7d6464a1aa9737ee5c65c9e0081aead4d2e9094fd56ada6c"
 
 
 def test_the_summary_of_other_pairs_is_not_replaced(resumed, tmp_path, capsys):

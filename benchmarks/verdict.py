@@ -1,7 +1,8 @@
 """How often the verdict is right, and the error bound holds, on generated pairs from easy to hopeless.
 
-python benchmarks/verdict.py --first 0      the 300 pairs that the limits were set on
-python benchmarks/verdict.py --first 1000   300 others
+python benchmarks/verdict.py [--first SEED] [--count N]
+
+The limits were set on seeds below 5000.
 """
 
 import argparse
@@ -74,8 +75,8 @@ def report_cases(data: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first", type=int, default=1000, help="the first pair's seed")
-    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--first", type=int, default=5000, help="the first pair's seed")
+    parser.add_argument("--count", type=int, default=600)
     parser.add_argument("--rows", type=Path, help="write each pair's outcome here, one line of JSON each")
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="judge the reference cases in it instead")
     arguments, rows = parser.parse_args(), []

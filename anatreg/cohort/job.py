@@ -5,11 +5,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from anatreg import __version__
 from anatreg.cohort.pairs import Pair
 from anatreg.errors import InputError
 from anatreg.files.outputs import check_output, read_report, write_result
 from anatreg.files.reading import check_readable
+
+FINGERPRINT_FORMAT = "0.1.0"  # stored results hold it, so it does not follow the package's version
 
 
 def run_pair(pair: Pair, output: Path, overwrite: bool) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def run_pair(pair: Pair, output: Path, overwrite: bool) -> dict[str, Any]:
 
 def _fingerprint(pair: Pair) -> str:
     """Files count by their contents, so a cohort can be moved or copied between runs."""
-    job = json.dumps([__version__, pair.kind, pair.arguments], sort_keys=True, default=_digest)
+    job = json.dumps([FINGERPRINT_FORMAT, pair.kind, pair.arguments], sort_keys=True, default=_digest)
     return hashlib.sha256(job.encode()).hexdigest()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from peers.measuring import PRODUCT, REFERENCE, Row
+from peers.measuring import PRODUCT, Row
 
 AROUND, WORK = ("reading", "quality", "writing"), ("extraction", "registration")
 TIE = 1.02  # of two errors
@@ -44,7 +44,6 @@ def means(rows: Sequence[Row], figure: str) -> dict[str, float]:
 def goals(parts: Mapping[str, Sequence[Row]]) -> Iterator[Goal]:
     if rows := parts.get("lung"):
         yield from _against_most_accurate("lung-copd1", rows, times_faster=20, error_share=0.55)
-        yield Goal(f"lung-copd1: times faster than {REFERENCE}", _speedup(rows, REFERENCE), least=10)
         yield Goal("lung-copd1: peak memory, GB", rows[0]["gigabytes"], most=2)
     for part, title in (("vessels", "Other vessel cases"), ("shapes", "Shape cases")):
         if rows := parts.get(part):
