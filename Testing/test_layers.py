@@ -11,17 +11,16 @@ PACKAGE = Path(__file__).parents[1] / "anatreg"
 BASICS = {"errors", "progress", "points", "space", "options", "colours"}
 NUMERIC = {"numpy", "scipy", "torch"}
 IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
-CORE = {"devices", "threads", "replay", "transform", "mixture", "network", "alignment"}
+CORE = {"devices", "threads", "transform", "mixture", "network", "alignment"}
 LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "result", "registration"}
 SLICER = {"slicer", "vtk"}
 # What each layer may import, besides itself, the basics and the standard library.
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
-    "replay": NUMERIC,
     "threads": NUMERIC,
     "transform": NUMERIC | {"devices"},
-    "mixture": NUMERIC | {"devices", "replay", "threads", "transform"},
-    "network": NUMERIC | {"devices", "replay", "transform"},
+    "mixture": NUMERIC | {"devices", "threads", "transform"},
+    "network": NUMERIC | {"devices", "transform"},
     "alignment": NUMERIC | CORE,
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},

@@ -17,7 +17,6 @@ from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
 from anatreg.progress import Progress, part_of, silent
-from anatreg.replay import replaying
 from anatreg.threads import one_thread
 from anatreg.transform.inversion import inverted
 from anatreg.transform.warp import Warp, apply_affine
@@ -36,7 +35,7 @@ def align(
     progress: Progress = silent,
 ) -> Warp:
     is_heavy = device.type == "cpu" and fixed.orientation is Orientation.TANGENT and len(fixed) > HEAVY
-    with replaying(device), nullcontext() if is_heavy else one_thread():
+    with nullcontext() if is_heavy else one_thread():
         return _align(moving, fixed, options, device, guides, progress)
 
 

@@ -1,7 +1,6 @@
 """What would break on a GPU, caught without one, and the GPU itself where there is one."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
@@ -11,15 +10,15 @@ from point_sets import JOBS, guides_for
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from anatreg import alignment, replay
+from anatreg import alignment
 from anatreg.devices import CPU, choose_device
 from anatreg.errors import CancelledError
 from anatreg.mixture import groups, neighbours
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.framed import Framed
+from anatreg.mixture.level import Level
 from anatreg.mixture.neighbours import PointSearch
 from anatreg.mixture.settings import Settings
-from anatreg.network import predict
 from anatreg.network.training import TrainingPlan, train
 from anatreg.options import Options
 
@@ -37,23 +36,14 @@ needs_gpu = pytest.mark.skipif(GPU == CPU, reason="there is no GPU")
 
 
 class Tape(TorchDispatchMode):
-    """Repeats operations on the very tensors that it saw, as a CUDA graph does."""
-
     def __init__(self):
         super().__init__()
-        self.steps, self._has_just_run = [], True
+        self.steps = []
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         result = operation(*arguments, **(options or {}))
-        self.steps.append((operation, arguments, options or {}, tree_leaves(result)))
+        self.steps.append((operation, tree_leaves(result)))
         return result
-
-    def replay(self):
-        for operation, arguments, options, results in () if self._has_just_run else self.steps:
-            for old, new in zip(results, tree_leaves(operation(*arguments, **options)), strict=True):
-                if old.data_ptr() != new.data_ptr():
-                    old.copy_(new)
-        self._has_just_run = False
 
 
 def landmarks(job, variant="default", device=CPU, **more):
@@ -80,29 +70,22 @@ def gpu_ways(monkeypatch):
 
 @every_job
 @every_variant
-def test_replayed_stages_give_the_same_result_and_never_wait_for_the_host(job, variant, gpu_ways, monkeypatch):
-    plain, tapes, to_list = landmarks(job, variant), [], torch.Tensor.tolist
+def test_no_iteration_waits_for_the_host(job, variant, gpu_ways, monkeypatch):
+    tape, iterate, to_list = Tape(), Level.iterate, torch.Tensor.tolist
 
-    def record(stage, lasting):
-        with Tape() as tape:
-            stage()
-        tapes.append(tape)
-        return tape
+    def recorded(level, *floors):
+        with tape:
+            iterate(level, *floors)
 
     def refuse(tensor):
-        assert not torch._C._len_torch_dispatch_stack(), "a stage read a tensor on the host"
+        assert not torch._C._len_torch_dispatch_stack(), "an iteration read a tensor on the host"
         return to_list(tensor)
 
     monkeypatch.setattr(torch.Tensor, "tolist", refuse)
-    monkeypatch.setattr(replay, "record", record)
-    monkeypatch.setattr(predict, "_pass_for", cache(predict._Pass))
-    for module in (replay, predict):
-        monkeypatch.setattr(module, "can_replay", lambda device: True)
-    for module in (alignment, predict):
-        monkeypatch.setattr(module, "replaying", nullcontext)
-    np.testing.assert_allclose(landmarks(job, variant), plain, atol=1e-3)
-    operations = {str(step[0]) for tape in tapes for step in tape.steps}
-    assert any("embedding_bag" in operation for operation in operations)
+    monkeypatch.setattr(Level, "iterate", recorded)
+    landmarks(job, variant)
+    operations = {str(step[0]) for step in tape.steps}
+    assert any("topk" in operation for operation in operations)
     assert not [operation for operation in operations if any(wait in operation for wait in WAITS)]
 
 
@@ -122,7 +105,7 @@ def test_every_tensor_of_the_engine_names_its_device(job, stop_at, gpu_ways):
 def test_nothing_computes_in_float64_which_mps_lacks(job, gpu_ways):
     with Tape() as tape:
         landmarks(job, "stiff and guided")
-    results = [leaf for step in tape.steps if "lift_fresh" not in str(step[0]) for leaf in step[3]]  # less NumPy's own
+    results = [leaf for step in tape.steps if "lift_fresh" not in str(step[0]) for leaf in step[1]]  # less NumPy's own
     types = {leaf.dtype for leaf in results if isinstance(leaf, torch.Tensor) and leaf.ndim}
     assert torch.float32 in types and torch.float64 not in types
 

@@ -14,7 +14,6 @@ from anatreg.mixture.rigid import rigid_step
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.springs import Springs
-from anatreg.replay import Replayer
 
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
@@ -22,8 +21,8 @@ TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the pa
 class Level:
     """Holds the estimate, and improves it one iteration at a time.
 
-    The field's points are the centres followed by any landmarks, which the springs `guides` pull. An iteration is a
-    few stages that a GPU replays, so the estimate changes in place, and the settings are fixed once it has begun.
+    The field's points are the centres followed by any landmarks, which the springs `guides` pull. The estimate
+    changes in place, in stages that never wait for the host.
     """
 
     def __init__(
@@ -47,7 +46,7 @@ class Level:
         self.needs_search = True
         self._ahead = self.parameters.clone(), self.displacements.clone()  # where momentum leads
         self._weights, self._field, self._search = (centres.weights, data.weights), solver.field, NeighbourSearch(data)
-        self._least_variance, self._replayer = parameters.new_zeros(()), Replayer(parameters.device)
+        self._least_variance = parameters.new_zeros(())
 
     @property
     def positions(self) -> Tensor:
@@ -55,22 +54,22 @@ class Level:
         return self.centres.positions + self._own(self.displacements)
 
     def iterate(self, least_sigma: float = 0.0) -> None:
-        run, phase = self._replayer.run, self.iterations % self.settings.refresh_every
+        phase = self.iterations % self.settings.refresh_every
         self._least_variance.fill_(least_sigma**2)
         if not self.iterations:
             self._raise_variances()
         if phase == 0:
             if self.needs_search:
                 self._search_neighbours()
-            run(self._pair)
-        run(self._expect)
+            self._pair()
+        self._expect()
         if not self.iterations:
             self._settle_field()
         if phase == self.settings.refresh_every - 1:
-            run(self._update_shapes)
+            self._update_shapes()
         if phase == 0 and self.settings.stop_at != "rigid":
-            run(self._precondition)
-        run(self._maximise)
+            self._precondition()
+        self._maximise()
         self.iterations += 1
 
     def motion(self) -> tuple[float, float, bool]:
@@ -78,7 +77,7 @@ class Level:
 
         The two are root mean squares, which a small region still sliding into place keeps up.
         """
-        self._replayer.run(self._measure_motion)
+        self._measure_motion()
         step, drift, trust = self._motion.tolist()
         return step**0.5, drift**0.5, trust == 1
 
@@ -87,7 +86,7 @@ class Level:
 
         A spring toward the mean of scattered partners mostly holds still.
         """
-        self._replayer.run(self._measure_scatter)
+        self._measure_scatter()
         (scatter_along, scatter_across, trust), springs = self._scatter.tolist(), self._matched
         shares = [1 - scatter_along, 1 - scatter_across / 2]
         if self.settings.sliding:
@@ -105,7 +104,7 @@ class Level:
         else:
             self._nearest: Tensor = nearest
             self._searched_from: Tensor = positions
-        self._replayer.run(self._gather_neighbours)
+        self._gather_neighbours()
 
     def _gather_neighbours(self) -> None:
         self._neighbours = Neighbours(self.data, self._nearest)

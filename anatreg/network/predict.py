@@ -12,7 +12,6 @@ from anatreg.network.base import ShapeNetwork
 from anatreg.network.clouds import CANDIDATES, Clouds, UnitFrame, farthest_points
 from anatreg.network.weights import read_weights
 from anatreg.points import Orientation, OrientedPoints
-from anatreg.replay import Replayer, can_replay, replaying
 
 GENERAL_WEIGHTS = Path(__file__).with_name("general.pt")
 
@@ -42,37 +41,7 @@ def predict_displacements(
 def run_network(network: ShapeNetwork, moving: Clouds, fixed: Clouds, roughly: bool = False) -> Tensor:
     """(1, N, 3): the answer for one pair, on the network's device."""
     device = next(network.parameters()).device
-    if not can_replay(device):
-        return network(moving.to(device), fixed.to(device), roughly)[-1]
-    with replaying(device):
-        return _pass_for(network, moving.positions.shape[1], roughly, device).run(moving, fixed)
-
-
-class _Pass:
-    """A network with a fixed place for its inputs, so that a GPU can replay its thousand small kernels."""
-
-    def __init__(self, network: ShapeNetwork, count: int, roughly: bool, device: torch.device) -> None:
-        self._network, self._roughly, self._replayer = network, roughly, Replayer(device, lasting=True)
-        vectors, signed = (
-            torch.zeros(2, 2, 1, count, 3, device=device),
-            torch.zeros(2, 1, dtype=torch.bool, device=device),
-        )
-        self._sides = [
-            Clouds(positions, normals, flag) for (positions, normals), flag in zip(vectors, signed, strict=True)
-        ]
-
-    def run(self, *sides: Clouds) -> Tensor:
-        for place, side in zip(self._sides, sides, strict=True):
-            for name, values in vars(side).items():
-                getattr(place, name).copy_(values)
-        self._replayer.run(self._forward)
-        return self._answer.clone()
-
-    def _forward(self) -> None:
-        self._answer = self._network(*self._sides, self._roughly)[-1]
-
-
-_pass_for = lru_cache(maxsize=4)(_Pass)
+    return network(moving.to(device), fixed.to(device), roughly)[-1]
 
 
 def _cloud(shape: OrientedPoints, frame: UnitFrame, count: int) -> tuple[Clouds, np.ndarray]:
