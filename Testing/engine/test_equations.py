@@ -126,7 +126,6 @@ def test_the_adaptive_kernel_is_positive_definite_and_narrower_where_its_gain_is
     wavenumbers, (x, y, z) = torch.tensor(waves.wavenumbers), map(torch.tensor, waves.node_positions())
     gain = torch.where(x > 0, 2.0, 0.5)[:, None, None].expand(-1, len(y), len(z))
     field = Field(waves, columns(points, CPU), LocalWidth(gain, (wavenumbers > 6).float()))
-    field.prepare_transpose()
     variances = torch.cat([torch.zeros(AFFINE_TERMS), wavenumbers**-4])
     pushes = torch.eye(4)[:, None].expand(-1, 3, -1)
     kernel = torch.stack([field.displacements(variances * field.transposed(push))[0] for push in pushes]).numpy()

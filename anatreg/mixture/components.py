@@ -40,7 +40,7 @@ class Components:
         else:
             self.variances.copy_(errors.sum() / (3 * mass))
 
-    def raise_variances(self, least: Tensor, sliding_sigma: float, free: int | None) -> None:
+    def raise_variances(self, least: float, sliding_sigma: float, free: int | None) -> None:
         """Annealing. Samples do not correspond along a vessel or a surface, so the `free` variance stays wide."""
         self.variances.clamp_min_(least)
         if free is not None:

@@ -93,7 +93,6 @@ class Engine:
     def follow_guess(self, wavelength: float = GUESS_WAVELENGTH, steps: int = 12) -> None:
         solver = self._solver_for(self._guess, wavelength)
         springs = Springs.tying(self._guessed_shifts, GUESS_SIGMA**-2).joined(self._guides)
-        solver.field.prepare_transpose()
         solver.precondition_for(springs)
         self._parameters = solver.solve(springs, self._parameters, torch.zeros_like(springs.targets), steps)[0]
 

@@ -40,16 +40,11 @@ class Field:
         bends = self._sampler.sample(self._spline.coefficients(parameters[:, AFFINE_TERMS:]))
         return torch.addmm(bends.T, parameters[:, :AFFINE_TERMS], self._affine_terms)
 
-    def prepare_transpose(self) -> None:
-        """The sort that `transposed` needs, and nothing else does."""
-        if self.waves.bends:
-            self._splat = self._sampler.transposed()
-
     def transposed(self, forces: Tensor) -> Tensor:
         affine = torch.nn.functional.linear(forces, self._affine_terms)
         if not self.waves.bends:
             return affine
-        return torch.cat([affine, self._spline.transposed(self._splat(forces.T))], dim=1)
+        return torch.cat([affine, self._spline.transposed(self._sampler.splat(forces.T))], dim=1)
 
     def jacobians(self, parameters: Tensor) -> Tensor:
         """(3, 3, M or 1): d(x + u)_i / dx_j, by central differences, which is ample for turning directions."""

@@ -22,7 +22,7 @@ class Level:
     """Holds the estimate, and improves it one iteration at a time.
 
     The field's points are the centres followed by any landmarks, which the springs `guides` pull. The estimate
-    changes in place, in stages that never wait for the host.
+    changes in place, and no iteration waits for the host.
     """
 
     def __init__(
@@ -45,8 +45,8 @@ class Level:
         self.independence = 1.0  # how much of an observation a match is
         self.needs_search = True
         self._ahead = self.parameters.clone(), self.displacements.clone()  # where momentum leads
-        self._weights, self._field, self._search = (centres.weights, data.weights), solver.field, NeighbourSearch(data)
-        self._least_variance = parameters.new_zeros(())
+        self._field, self._search = solver.field, NeighbourSearch(data)
+        self._part_sizes = centres.part_sizes  # counting them waits for the host
 
     @property
     def positions(self) -> Tensor:
@@ -55,20 +55,17 @@ class Level:
 
     def iterate(self, least_sigma: float = 0.0) -> None:
         phase = self.iterations % self.settings.refresh_every
-        self._least_variance.fill_(least_sigma**2)
         if not self.iterations:
-            self._raise_variances()
+            self._raise_variances(least_sigma)
         if phase == 0:
-            if self.needs_search:
-                self._search_neighbours()
             self._pair()
-        self._expect()
-        if not self.iterations:
-            self._settle_field()
+        self._expect(least_sigma)
+        if not self.iterations and self.most_noise:
+            self._denoise_field()
         if phase == self.settings.refresh_every - 1:
-            self._update_shapes()
+            self.components.update_shapes(self._pairs, self._matches, self.clusters, self.settings)
         if phase == 0 and self.settings.stop_at != "rigid":
-            self._precondition()
+            self.solver.precondition_for(self._springs)
         self._maximise()
         self.iterations += 1
 
@@ -77,8 +74,8 @@ class Level:
 
         The two are root mean squares, which a small region still sliding into place keeps up.
         """
-        self._measure_motion()
-        step, drift, trust = self._motion.tolist()
+        squares = [dots(shift, shift).mean() for shift in (self._last_step, self.positions - self._searched_from)]
+        step, drift, trust = torch.stack([*squares, self.components.trust]).tolist()
         return step**0.5, drift**0.5, trust == 1
 
     def information(self) -> tuple[Springs, float]:
@@ -86,8 +83,11 @@ class Level:
 
         A spring toward the mean of scattered partners mostly holds still.
         """
-        self._measure_scatter()
-        (scatter_along, scatter_across, trust), springs = self._scatter.tolist(), self._matched
+        matches, springs = self._matches, self._matched
+        squares = dots(matches.mean_offsets, springs.axes).square_()
+        explained = torch.stack([squares, dots(matches.mean_offsets, matches.mean_offsets) - squares]) @ matches.pull
+        scatter = (matches.squared_errors - explained) / matches.posteriors.sum().clamp_min_(1e-20) / self._variances
+        scatter_along, scatter_across, trust = torch.cat([scatter, self.components.trust[None]]).tolist()
         shares = [1 - scatter_along, 1 - scatter_across / 2]
         if self.settings.sliding:
             shares[self.data.is_surface] *= 1 - trust
@@ -95,41 +95,24 @@ class Level:
         springs = Springs(springs.targets, springs.axes, springs.along * along, springs.across * across)
         return springs.joined(self.guides), max(shares)
 
-    def _search_neighbours(self) -> None:
-        positions = self.centres.positions + self._own(self._ahead[1])
-        nearest = self._search.nearest(positions, self.centres.part_sizes, self.settings.neighbours)
-        if self.iterations:
-            self._nearest.copy_(nearest)
-            self._searched_from.copy_(positions)
-        else:
-            self._nearest: Tensor = nearest
-            self._searched_from: Tensor = positions
-        self._gather_neighbours()
-
-    def _gather_neighbours(self) -> None:
-        self._neighbours = Neighbours(self.data, self._nearest)
-
     def _pair(self) -> None:
         components, settings = self.components, self.settings
         positions = self.centres.positions + self._own(self._ahead[1])
+        if self.needs_search:
+            nearest = self._search.nearest(positions, self._part_sizes, settings.neighbours)
+            self._neighbours, self._searched_from = Neighbours(self.data, nearest), positions
         moved = replace(self.centres, positions=positions, directions=self._turned_directions())
         kappa, curvature = components.kappa * settings.directions, components.trust * settings.sliding
-        self._pairs = Pairs(moved, self._weights[0], self._neighbours, components.nu, kappa, curvature)
+        self._pairs = Pairs(moved, self.centres.weights, self._neighbours, components.nu, kappa, curvature)
 
-    def _expect(self) -> None:
+    def _expect(self, least_sigma: float) -> None:
         displacements, self._variances = self._own(self._ahead[1]), self.components.variances.clone()
         self._matches = expect(self._pairs, self.centres.positions + displacements, self._variances, self.settings)
         self.components.update_variances(self._matches, self.settings)
-        self._raise_variances()
+        self._raise_variances(least_sigma)
         along, across = self._matches.pull / (self.components.variances[:, None] / self.independence)
         self._matched = Springs(displacements + self._matches.mean_offsets, self._pairs.axes, along, across)
         self._springs = self._matched.held_across(self.rest, self.rest_stiffness).joined(self.guides)
-
-    def _update_shapes(self) -> None:
-        self.components.update_shapes(self._pairs, self._matches, self.clusters, self.settings)
-
-    def _precondition(self) -> None:
-        self.solver.precondition_for(self._springs)
 
     def _maximise(self) -> None:
         settings, is_rigid = self.settings, self.settings.stop_at == "rigid"
@@ -143,35 +126,22 @@ class Level:
             torch.lerp(new, old, 0 if is_rigid else -settings.momentum, out=ahead)
             old.copy_(new)
 
-    def _measure_motion(self) -> None:
-        squares = [dots(shift, shift).mean() for shift in (self._last_step, self.positions - self._searched_from)]
-        self._motion = torch.stack([*squares, self.components.trust])
-
-    def _measure_scatter(self) -> None:
-        matches = self._matches
-        along = dots(matches.mean_offsets, self._matched.axes).square_()
-        explained = torch.stack([along, dots(matches.mean_offsets, matches.mean_offsets) - along]) @ matches.pull
-        scatter = (matches.squared_errors - explained) / matches.posteriors.sum().clamp_min_(1e-20) / self._variances
-        self._scatter = torch.cat([scatter, self.components.trust[None]])
-
-    def _raise_variances(self) -> None:
+    def _raise_variances(self, least_sigma: float) -> None:
         free = int(self.data.is_surface) if self.settings.sliding else None
-        self.components.raise_variances(self._least_variance, self.sliding_sigma, free)
+        self.components.raise_variances(least_sigma**2, self.sliding_sigma, free)
 
-    def _settle_field(self) -> None:
+    def _denoise_field(self) -> None:
         """Samples the field with each centre of a surface shifted along its normal toward its partners.
 
         A field sampled at noisy centres learns to flatten that noise, by squashing the tissue across the surface.
         Sampled between the two sides it gains nothing by that.
         """
-        if self.most_noise:
-            gaps = dots(self._matches.mean_offsets, self._matched.axes).clamp_(-self.most_noise, self.most_noise)
-            positions = self._field.positions.clone()
-            self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
-            self.solver.field = self._field.at(positions)
-            self.displacements.copy_(self.solver.field.displacements(self.parameters))
-            self._ahead[1].copy_(self.displacements)
-        self.solver.field.prepare_transpose()
+        gaps = dots(self._matches.mean_offsets, self._matched.axes).clamp_(-self.most_noise, self.most_noise)
+        positions = self._field.positions.clone()
+        self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
+        self.solver.field = self._field.at(positions)
+        self.displacements.copy_(self.solver.field.displacements(self.parameters))
+        self._ahead[1].copy_(self.displacements)
 
     def _turned_directions(self) -> Tensor:
         """Tangents turn with the Jacobian J, and normals with J^-T, for which its cofactors will do."""

@@ -30,18 +30,14 @@ class Solver:
         long = np.concatenate([np.arange(AFFINE_TERMS), AFFINE_TERMS + long_waves.ravel()])
         self._long = torch.as_tensor(long, device=device).expand(3, -1)
         self._features = on_device(np.vstack([np.ones_like(middles[0]), middles, waves.at(middles, counts)]), device)
-        self.deviations, self._basis, self._factor = self._kernel(deviations)
+        self.use_kernel(deviations)
 
     def use_kernel(self, deviations: np.ndarray) -> None:
-        """In place. `precondition_for` must follow."""
-        for old, new in zip((self.deviations, self._basis, self._factor), self._kernel(deviations), strict=True):
-            old.copy_(new)
-
-    def _kernel(self, deviations: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        tensor = on_device(deviations, device := self._features.device)
-        features = self._features * tensor[self._long[0], None]
+        """`precondition_for` must follow."""
+        self.deviations = on_device(deviations, device := self._features.device)
+        features = self._features * self.deviations[self._long[0], None]
         basis, factor = torch.linalg.qr(features.cpu() if features.is_mps else features)  # MPS has no QR
-        return tensor, basis.to(device), factor.to(device)
+        self._basis, self._factor = basis.to(device), factor.to(device)
 
     def precondition_for(self, springs: Springs) -> None:
         """Follows the springs' stiffness; a stale preconditioner slows the solver but does not change its answer."""

@@ -48,9 +48,7 @@ def _cloud(shape: OrientedPoints, frame: UnitFrame, count: int) -> tuple[Clouds,
     """A batch of one, sampled as in training, and its distinct points as given. Too few points are repeated."""
     candidates = shape.only(np.random.default_rng(0).permutation(len(shape))[: CANDIDATES * count])
     entered = frame.enter(candidates)
-    spread = farthest_points(torch.tensor(entered.positions[None], dtype=torch.float32), min(count, len(candidates)))[
-        0
-    ].numpy()
+    spread = farthest_points(on_device(entered.positions[None], CPU), min(count, len(candidates)))[0].numpy()
     chosen = np.resize(spread, count)
     positions, normals = (on_device(part[None, chosen], CPU) for part in (entered.positions, entered.directions))
     signed = torch.tensor([shape.orientation is Orientation.NORMAL])

@@ -1,6 +1,7 @@
 """B-splines on a regular lattice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -76,13 +77,16 @@ class SplineSampler:
         """(A, B, C', C) to (N, C)."""
         return bag_sums(coefficients.reshape(-1, coefficients.shape[-1]), self._nodes, self._starts, self._weights)
 
-    def transposed(self) -> Callable[[Tensor], Tensor]:
-        """From (N, C) to (A, B, C', C). It gathers in a fixed order, so it repeats exactly, unlike a scatter."""
+    def splat(self, values: Tensor) -> Tensor:
+        """The transpose of `sample`. It gathers in a fixed order, so it repeats exactly, which a scatter would not."""
+        return bag_sums(values, *self._by_node).view(*self._shape, -1)
+
+    @cached_property
+    def _by_node(self) -> tuple[Tensor, Tensor, Tensor]:
         order, starts = sorted_runs(self._nodes, torch.Size(self._shape).numel())
         points = torch.arange(len(self._starts), device=order.device, dtype=torch.int32)
         points = points[:, None].expand(-1, self._taps).flatten()
-        points, weights, shape = points.index_select(0, order), self._weights.index_select(0, order), self._shape
-        return lambda values: bag_sums(values, points, starts, weights).view(*shape, -1)
+        return points.index_select(0, order), starts, self._weights.index_select(0, order)
 
     def _flat(self, x: Tensor, y: Tensor, z: Tensor) -> Tensor:
         return (x * self._shape[1] + y) * self._shape[2] + z

@@ -11,6 +11,7 @@ import torch
 from cases import Map, thinned
 from torch import Tensor
 
+from anatreg.devices import CPU
 from anatreg.mixture.distributions import directional, student_t
 from anatreg.points import OrientedPoints
 from vessel_variants.embedding import embedding_residuals
@@ -21,7 +22,6 @@ AFFINE_ITERATIONS = 30
 KAPPA_REACH = 0.2  # over which kappa is averaged, so that the kernel has a width at any point
 LEAST_KAPPA = 0.5
 NUDGE = 1e-4  # along a tangent, to see how the field turns it
-CPU = torch.device("cpu")
 
 
 class Mixture:
