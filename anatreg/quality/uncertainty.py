@@ -7,6 +7,7 @@ deformation between it and the point, of which the fitted field's own bending ov
 import numpy as np
 from scipy.spatial import cKDTree
 
+from anatreg.geometry.arrays import sums_of_each
 from anatreg.mixture.frame import Spread
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.quality.sampling import patches_of
@@ -27,7 +28,7 @@ class ErrorModel:
         matched = matched if matched.any() else ~matched
         support = fixed.only(matched)
         patches = patches_of(support, PATCH * self._radius)
-        sums = np.stack([np.bincount(patches, support.weights * along) for along in support.positions.T], axis=1)
+        sums = sums_of_each(patches, support.positions * support.weights[:, None])
         self._patches = cKDTree(sums / np.bincount(patches, support.weights)[:, None])
         self._noise = np.bincount(patches, distances[matched]) / np.bincount(patches)
         bending = _bending(warp, support.positions, LAGS * self._radius)
