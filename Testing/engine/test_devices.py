@@ -21,6 +21,7 @@ from anatreg.mixture.neighbours import PointSearch
 from anatreg.mixture.settings import Settings
 from anatreg.network.training import TrainingPlan, train
 from anatreg.options import Options
+from anatreg.transform import lattice
 
 GPU = choose_device("auto")
 # Reading a value, a shape that depends on values, a checked factorisation, or data from the host.
@@ -64,7 +65,7 @@ def gpu_ways(monkeypatch):
     """The searches and sums that a GPU uses."""
     for job in JOBS.values():
         job()
-    for module in (groups, neighbours):
+    for module in (groups, lattice, neighbours):
         monkeypatch.setattr(module, "on_host", lambda tensor: False)
 
 

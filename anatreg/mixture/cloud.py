@@ -89,7 +89,6 @@ class Cloud:
 
     @cached_property
     def moments(self) -> Tensor:
-        """(13, N): 1, the position x and m m^T for the direction m, each times the point's amount."""
-        weighted = self.directions * self.amounts
-        products = (weighted[:, None] * self.directions).flatten(0, 1)
-        return torch.cat([self.amounts[None], self.positions * self.amounts, products])
+        """(10, N): 1, the position, and the direction's xx, yy, zz, xy, yz and zx, each times the point's amount."""
+        products = self.directions.square(), self.directions * self.directions.roll(-1, 0)
+        return torch.cat([torch.ones_like(self.amounts[None]), self.positions, *products]).mul_(self.amounts)

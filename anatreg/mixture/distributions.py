@@ -14,21 +14,21 @@ from anatreg.devices import on_device
 
 FEWEST_DEGREES, MOST_DEGREES = 2.0, 8.0  # a few neighbours never show the tails, so the estimate drifts high
 HIGHEST_CONCENTRATION = 30.0
+TABLE_SIZE = 1024
 
 
 class Table:
     """A function of one variable, linear between increasing samples and constant beyond them."""
 
     def __init__(self, arguments: np.ndarray, values: np.ndarray, device: torch.device) -> None:
-        self._arguments, self._values, self._slopes = (
-            on_device(samples, device) for samples in (arguments, values, np.diff(values) / np.diff(arguments))
-        )
-        self._range = float(arguments[0]), float(arguments[-1])
+        self._first, self._per_unit = float(arguments[0]), (TABLE_SIZE - 1) / float(np.ptp(arguments))
+        evenly = np.interp(self._first + np.arange(TABLE_SIZE + 1) / self._per_unit, arguments, values)  # needs no search
+        self._values, self._rises = on_device(np.stack([evenly[:-1], np.diff(evenly)]), device)
 
     def __call__(self, argument: Tensor) -> Tensor:
-        argument = argument.clamp(*self._range)
-        index = torch.bucketize(argument, self._arguments[1:-1])
-        return self._values[index] + self._slopes[index] * (argument - self._arguments[index])
+        place = (argument - self._first).mul_(self._per_unit).nan_to_num_().clamp_(0, TABLE_SIZE - 1)
+        index = place.int()
+        return self._values.index_select(0, index).addcmul_(self._rises.index_select(0, index), place.frac_())
 
 
 class StudentT:

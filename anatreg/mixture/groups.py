@@ -31,6 +31,12 @@ class Groups:
             distinct, members = keys.unique(return_inverse=True)
         return cls(members, len(distinct))
 
+    def split(self, is_second: Tensor) -> "Groups":
+        """Each group as two, but for a half that would be empty. It needs no sorting."""
+        halves = 2 * self.members + is_second
+        numbers = halves.new_zeros(2 * self.count).scatter_(0, halves, 1).cumsum(0).sub_(1)
+        return Groups(numbers.index_select(0, halves), int(numbers[-1]) + 1)
+
     def sums(self, values: Tensor) -> Tensor:
         """(..., N) to (..., count)."""
         shape = *values.shape[:-1], self.count

@@ -43,8 +43,7 @@ def cells_of(cloud: Cloud, cell: float) -> Groups:
         return Groups.by(keys)
     # The two walls of a thin lobe can share a cube; their normals would cancel.
     cubes = Groups.by(keys)
-    facing = dots(cloud.directions, cubes.spread(_main_axes(cubes.sums(cloud.moments[4:])))) > 0
-    return Groups.by(2 * cubes.members + facing)
+    return cubes.split(dots(cloud.directions, cubes.spread(_main_axes(cubes.sums(cloud.moments[4:])))) > 0)
 
 
 def cube_keys(coordinates: Tensor, layers: Tensor | None = None) -> Tensor:
@@ -70,9 +69,9 @@ def merge(cloud: Cloud, groups: Groups) -> Cloud:
 
 
 def _main_axes(scatter: Tensor) -> Tensor:
-    """The leading eigenvector of each of (9, N) sums of m m^T. Power steps are far quicker here than `eigh`."""
-    xx, yy, zz = scatter[::4]
-    matrices = (scatter / (xx + yy + zz)).reshape(3, 3, -1)
+    """The leading eigenvector of each of (6, N) sums of m m^T. Power steps are far quicker here than `eigh`."""
+    xx, yy, zz, xy, yz, zx = scatter / scatter[:3].sum(0)
+    matrices = torch.stack([xx, xy, zx, xy, yy, yz, zx, yz, zz]).view(3, 3, -1)
     axes = torch.where(torch.maximum(xx, yy) < zz, matrices[2], torch.where(xx < yy, matrices[1], matrices[0]))
     for _ in range(4):
         axes = dots(matrices, axes[:, None])

@@ -37,13 +37,12 @@ class Solver:
         self.deviations = on_device(deviations, device := self._features.device)
         features = self._features * self.deviations[self._long[0], None]
         basis, factor = torch.linalg.qr(features.cpu() if features.is_mps else features)  # MPS has no QR
-        self._basis, self._factor = basis.to(device), factor.to(device)
+        self._basis, self._factor = basis.to(device), factor.contiguous().to(device)
 
     def precondition_for(self, springs: Springs) -> None:
         """Follows the springs' stiffness; a stale preconditioner slows the solver but does not change its answer."""
-        rank, lumped = len(self._factor), self.clusters.sums(springs.matrices())
-        blocks = (self._factor * lumped[:, None]).flatten(0, 1) @ self._factor.T
-        system = blocks.view(3, 3, rank, rank).transpose(1, 2).reshape(3 * rank, 3 * rank)
+        lumped, size = self.clusters.sums(springs.matrices()), 3 * len(self._factor)
+        system = (lumped.view(3, 1, 3, -1) * self._factor[:, None]).flatten(0, 2).mm(self._factor.T).view(size, size)
         system.diagonal().mul_(1 + 1e-4).add_(1)  # the first term keeps float32 from failing the factorisation
         self._cholesky = torch.linalg.cholesky_ex(system)[0]
         # The other waves get the system's diagonal, as if the springs filled a third of the box evenly.

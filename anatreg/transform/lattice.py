@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
+
+from anatreg.devices import on_host
 
 ZERO_LAYERS = 3  # of coefficients on every face, which bring a spline to rest before ITK's valid region ends
 
@@ -83,7 +87,12 @@ class SplineSampler:
 
     @cached_property
     def _by_node(self) -> tuple[Tensor, Tensor, Tensor]:
-        order, starts = sorted_runs(self._nodes, torch.Size(self._shape).numel())
+        count = torch.Size(self._shape).numel()
+        if on_host(self._nodes):  # SciPy transposes by counting, in a third of the time of a sort
+            ends = np.arange(0, len(self._nodes) + 1, self._taps, dtype=np.int32)
+            matrix = csr_array((self._weights.numpy(), self._nodes.numpy(), ends), (len(self._starts), count)).tocsc()
+            return torch.from_numpy(matrix.indices), torch.from_numpy(matrix.indptr[:-1]), torch.from_numpy(matrix.data)
+        order, starts = sorted_runs(self._nodes, count)
         points = torch.arange(len(self._starts), device=order.device, dtype=torch.int32)
         points = points[:, None].expand(-1, self._taps).flatten()
         return points.index_select(0, order), starts, self._weights.index_select(0, order)
