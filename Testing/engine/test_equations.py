@@ -16,7 +16,7 @@ from anatreg.mixture.level import Level
 from anatreg.mixture.settings import METHODS
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.spectrum import Spectrum
-from anatreg.mixture.waves import AFFINE_TERMS, Box, LocalWidth, SplineMap, Waves
+from anatreg.mixture.waves import AFFINE_TERMS, Box, SplineMap, Waves
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.lattice import SplineSampler
 
@@ -120,18 +120,15 @@ def test_tangents_turn_with_the_jacobian_and_normals_with_its_inverse_transpose(
     np.testing.assert_allclose(level._turned_directions().T, expected, atol=0.04)
 
 
-def test_the_adaptive_kernel_is_positive_definite_and_narrower_where_its_gain_is_high():
-    points = np.array([[-1.0, 0, 0], [-1.0, 0.3, 0], [1.0, 0, 0], [1.0, 0.3, 0]])
-    waves = Waves(Box.around(columns(points, CPU), 1.0), 0.3)
-    wavenumbers, (x, y, z) = torch.tensor(waves.wavenumbers), map(torch.tensor, waves.node_positions())
-    gain = torch.where(x > 0, 2.0, 0.5)[:, None, None].expand(-1, len(y), len(z))
-    field = Field(waves, columns(points, CPU), LocalWidth(gain, (wavenumbers > 6).float()))
-    variances = torch.cat([torch.zeros(AFFINE_TERMS), wavenumbers**-4])
-    pushes = torch.eye(4)[:, None].expand(-1, 3, -1)
-    kernel = torch.stack([field.displacements(variances * field.transposed(push))[0] for push in pushes]).numpy()
-    np.testing.assert_allclose(kernel, kernel.T, atol=1e-6)
-    assert np.linalg.eigvalsh(kernel).min() > 0
-    assert kernel[2, 3] / kernel[2, 2] < 0.7 * kernel[0, 1] / kernel[0, 0]
+def test_the_waves_of_the_whole_box_absorb_a_field_of_a_small_one_and_stay_still_outside_it():
+    small = Waves(Box(np.array([-0.1, -0.4, 0.0]), np.full(3, 0.8), 0), 0.25)
+    whole, rng = Waves(Box(np.full(3, -2.0), np.array([4.0, 3.5, 3.7]), 0.8), 0.25), np.random.default_rng(0)
+    weights = rng.normal(size=(3, len(small.wavenumbers))) / small.wavenumbers**4
+    absorbed = whole.absorb(torch.tensor(np.c_[np.zeros((3, AFFINE_TERMS)), weights]).float(), small).numpy()
+    inside = (small.box.low + rng.uniform(0, 0.8, (60, 3))).T
+    expected = weights @ small.at(inside, small.counts)
+    assert np.linalg.norm(absorbed @ whole.at(inside, whole.counts) - expected) < 0.05 * np.linalg.norm(expected)
+    assert np.linalg.norm(absorbed @ whole.at(inside - 1, whole.counts)) < 0.01 * np.linalg.norm(expected)
 
 
 def test_the_saved_cubic_spline_is_the_field_that_was_fitted():
@@ -140,7 +137,7 @@ def test_the_saved_cubic_spline_is_the_field_that_was_fitted():
     deviations = torch.tensor(Spectrum.supple(len(DATA)).deviations(waves))
     parameters = deviations * torch.randn(3, len(deviations), generator=generator)
     parameters[:, :AFFINE_TERMS] = 0
-    fitted, cubic = Field(waves, positions).displacements(parameters), SplineMap(waves, None, 3, CPU)
+    fitted, cubic = Field(waves, positions).displacements(parameters), SplineMap(waves, 3, CPU)
     sampler = SplineSampler(torch.tensor((DATA.positions - waves.origin) / waves.spacing).float(), cubic.shape)
     saved = sampler.sample(cubic.coefficients(parameters[:, AFFINE_TERMS:])).T
     assert (saved - fitted).norm() < 0.01 * fitted.norm()

@@ -11,6 +11,8 @@ from anatreg.points import Orientation, OrientedPoints, parts_of
 
 REACH = 0.08  # of the radius: how near counts as touching
 CELLS, SPARE_CELLS = 64, 3  # along the table's diagonal, and around the points
+CROSS = np.cross(np.eye(3)[:, None], -np.eye(3)).reshape(3, 9).astype(np.float32)  # v to the matrix of v x .
+DAMPING = 1e-3
 
 
 class Fits(NamedTuple):
@@ -62,33 +64,42 @@ class Target:
         reach = (REACH * self._source.radius / self._cell * scales) ** 2
         for step in range(steps):
             placed = _turned(rotations * scales[..., None], offsets) + centres.T[..., None]
-            cells = np.ravel_multi_index(tuple(placed.astype(np.intp)), self._nearest.shape, mode="clip")
-            partners = self._positions.take(nearest := self._nearest.take(cells), axis=1)
+            partners = self._positions.take(nearest := self._nearest_to(placed), axis=1)
             gaps = np.square(partners - placed).sum(axis=0) / reach
             widening = 5 * 0.4 ** (step / max(1, steps - 1))
             robust = weights / (1 + gaps / widening**2) ** 2
-            rotations, own_means, means = rigid_fits(offsets, partners, robust, rotations)
+            rotations, own_means, means = _rigid_steps(offsets, partners, robust, rotations)
             centres = means - scales * (rotations @ own_means[..., None])[..., 0]
         cosines = (_turned(rotations, _columns(source.directions)) * self._directions.take(nearest, axis=1)).sum(axis=0)
         fit = fit_of(gaps, cosines, source.orientation) * (parts_of(source) == self._parts.take(nearest))
         centres = self._origin + self._cell * centres.astype(float)
         return Fits(rotations, centres, starts.scales, 1 - fit @ weights / weights.sum())
 
+    def _nearest_to(self, places: np.ndarray) -> np.ndarray:
+        _, rows, columns = shape = self._nearest.shape
+        x, y, z = (along.clip(0, size - 1).astype(np.int32) for along, size in zip(places, shape, strict=True))
+        return self._nearest.take((x * rows + y) * columns + z).astype(np.intp)
 
-def rigid_fits(
-    source: np.ndarray, targets: np.ndarray, weights: np.ndarray, before: np.ndarray
+
+def _rigid_steps(
+    source: np.ndarray, targets: np.ndarray, weights: np.ndarray, rotations: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Kabsch's fits of `source` (3, N) to each of `targets` (3, B, N): rotations, and both sides' weighted means.
+    """Better `rotations` of `source` (3, N) onto each of `targets` (3, B, N), and both sides' weighted means.
 
-    A turn that the points leave open, as about a straight vessel, stays as in the rotations `before`.
+    One Newton step is nearly Kabsch's fit, in a quarter of the time of a batch of SVDs. Its damping keeps a turn that
+    the points leave open, as about a straight vessel.
     """
     shares = weights / weights.sum(axis=1, keepdims=True)
     weighted = targets * shares
     source_means, target_means = shares @ source.T, weighted.sum(axis=2).T
     covariance = (weighted @ source.T).swapaxes(0, 1) - target_means[:, :, None] * source_means[:, None]
-    left, _, right = np.linalg.svd(covariance + 1e-4 * np.abs(covariance).max() * before)
-    left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
-    return left @ right, source_means, target_means
+    turned = covariance @ rotations.mT.copy()
+    stiffness = np.einsum("bii->b", turned) + DAMPING * np.abs(turned).max() + 1e-20
+    hessians = stiffness[:, None, None] * np.eye(3, dtype=np.float32) - (turned + turned.mT) / 2
+    half_turns = np.linalg.solve(hessians, (turned.reshape(-1, 9) @ CROSS.T)[..., None])[..., 0] / 2
+    cross = (half_turns @ CROSS).reshape(-1, 3, 3)
+    change, gains = cross @ rotations, 2 / (1 + np.square(half_turns).sum(axis=1))  # Cayley's formula
+    return rotations + gains[:, None, None] * (change + cross @ change), source_means, target_means
 
 
 def fit_of(squared_gaps: np.ndarray, cosines: np.ndarray, orientation: Orientation) -> np.ndarray:

@@ -39,6 +39,7 @@ class Cloud:
     positions: Tensor  # (3, N)
     directions: Tensor  # (3, N)
     amounts: Tensor  # (N,), the length or area that a point stands for, in any unit
+    radii: Tensor  # (N,), of the vessel; zero where there is none
     orientation: Orientation
     parts: Tensor | None = None  # (N,); None if there is only one
 
@@ -52,22 +53,25 @@ class Cloud:
         axes: np.ndarray | None = None,
     ) -> "Cloud":
         """The points relative to `origin`, in units of `length`, along the columns of `axes`."""
-        values = np.empty((7, len(points)), np.float32)
+        values = np.empty((8, len(points)), np.float32)
         np.subtract(points.positions.T, np.reshape(origin, (-1, 1)), out=values[:3])
         values[3:6], values[6] = points.directions.T, points.weights / points.weights.mean()
+        values[7] = 0 if points.radii is None else points.radii
         tensor = on_device(values, device)
         parts = None if points.parts is None or not np.ptp(points.parts) else torch.tensor(points.parts, device=device)
-        cloud = cls(tensor[:3], tensor[3:6], tensor[6], points.orientation, parts)
+        cloud = cls(tensor[:3], tensor[3:6], tensor[6], tensor[7], points.orientation, parts)
         return cloud.moved(affine_from((np.eye(3) if axes is None else axes.T) / length, np.zeros(3)))
 
     def moved(self, matrix: np.ndarray) -> "Cloud":
         """After a rigid motion and a change of unit."""
-        rotation = matrix[:3, :3] / np.linalg.norm(matrix[0, :3])
+        scale = float(np.linalg.norm(matrix[0, :3]))
+        rotation = matrix[:3, :3] / scale
         linear, shift, turn = on_device(np.hstack([matrix[:3], rotation]), self.positions.device).split([3, 1, 3], 1)
-        return replace(self, positions=shift.addmm(linear, self.positions), directions=turn.mm(self.directions))
+        positions, directions = shift.addmm(linear, self.positions), turn.mm(self.directions)
+        return replace(self, positions=positions, directions=directions, radii=self.radii * scale)
 
     def only(self, kept: Tensor | slice) -> "Cloud":
-        values = self.positions[:, kept], self.directions[:, kept], self.amounts[kept]
+        values = self.positions[:, kept], self.directions[:, kept], self.amounts[kept], self.radii[kept]
         return Cloud(*values, self.orientation, None if self.parts is None else self.parts[kept])
 
     def __len__(self) -> int:
@@ -89,6 +93,8 @@ class Cloud:
 
     @cached_property
     def moments(self) -> Tensor:
-        """(10, N): 1, the position, and the direction's xx, yy, zz, xy, yz and zx, each times the point's amount."""
+        """(11, N): 1, radius, position, and the direction's xx, yy, zz, xy, yz and zx, each times the amount."""
         products = self.directions.square(), self.directions * self.directions.roll(-1, 0)
-        return torch.cat([torch.ones_like(self.amounts[None]), self.positions, *products]).mul_(self.amounts)
+        return torch.cat([torch.ones_like(self.amounts[None]), self.radii[None], self.positions, *products]).mul_(
+            self.amounts
+        )

@@ -33,6 +33,12 @@ class Components:
         nu, kappa = new.spread(sums[:2] / sums[2])
         return Components(self.variances.clone(), nu, kappa, self.directional.signed)
 
+    def only(self, kept: Tensor) -> "Components":
+        return Components(self.variances.clone(), self.nu[kept], self.kappa[kept], self.directional.signed)
+
+    def least_sigma(self) -> float:
+        return float(self.variances.min()) ** 0.5
+
     def update_variances(self, matches: Matches, settings: Settings) -> None:
         errors, mass = matches.squared_errors, matches.posteriors.sum().clamp_min_(1e-20)
         if settings.sliding:

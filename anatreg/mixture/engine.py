@@ -18,14 +18,15 @@ from anatreg.mixture.field import Field
 from anatreg.mixture.framed import Framed
 from anatreg.mixture.least_sliding import rest_stiffness
 from anatreg.mixture.level import Level
-from anatreg.mixture.local_width import local_width
 from anatreg.mixture.overlap import unseen_shares
+from anatreg.mixture.patch_fit import PATCH_WAVELENGTH, fit_patch
+from anatreg.mixture.patches import find_patches
 from anatreg.mixture.schedule import CELL_RATIO, CELLS_PER_WAVE, COARSEST_CELL, Outcome, Schedule, Step
 from anatreg.mixture.settings import Settings
 from anatreg.mixture.solver import Solver
 from anatreg.mixture.spectrum import Spectrum
 from anatreg.mixture.springs import Springs
-from anatreg.mixture.waves import AFFINE_TERMS, Box, LocalWidth, Waves
+from anatreg.mixture.waves import AFFINE_TERMS, Box, Waves
 from anatreg.mixture.workspace import Workspace
 from anatreg.points import Orientation, PointPairs
 from anatreg.progress import Progress, part_of, silent
@@ -59,7 +60,7 @@ class Engine:
     ) -> None:
         """`pose` is a similarity, fixed to moving. `landmarks` pull the fit throughout; a `guess` only starts it."""
         self._space = space = Workspace(fixed, moving, pose, keep_size=settings.stop_at == "rigid")
-        self._settings, self._are_curves, self._has_guess = settings, fixed.is_curves or moving.is_curves, bool(guess)
+        self._settings, self._has_guess = settings, bool(guess)
         self._landmarks, landmark_shifts = space.enter(landmarks)
         self._guides = Springs.tying(landmark_shifts, LANDMARK_SIGMA**-2)
         self._guess, self._guessed_shifts = space.enter(guess)
@@ -69,7 +70,6 @@ class Engine:
             Spectrum.supple(max(len(space.centres), len(space.data))),
             Waves(self._box, np.inf),
         )
-        self._width: LocalWidth | None = None
         self._parameters = torch.zeros(3, AFFINE_TERMS, device=space.device)
         self._level: Level | None = None
         self._taken: tuple[Step, Outcome] | None = None  # the latest
@@ -84,6 +84,8 @@ class Engine:
             level = self._take(step, part_of(progress, before, done))
         if self._settings.stiffness != 1 and self._waves.bends:
             self._restiffen(level, step, part_of(progress, 1, 1))
+        if self._settings.adaptive_kernel and self._waves.bends and level.components.trust == 1:
+            self._adapt(level, step, part_of(progress, 1, 1))
 
     def search(self, down_to: float) -> None:
         """Only the affine level and those with cells of at least `down_to`, under the kernel for searching."""
@@ -97,12 +99,11 @@ class Engine:
         self._parameters = solver.solve(springs, self._parameters, torch.zeros_like(springs.targets), steps)[0]
 
     def warp(self) -> Warp:
-        return to_warp(self._parameters, self._waves, self._width, self._space)
+        return to_warp(self._parameters, self._waves, self._space)
 
     @cached_property
     def _schedule(self) -> Schedule:
-        first_cell = CELL_AFTER_GUESS if self._has_guess else COARSEST_CELL
-        return Schedule(self._space.centres, self._space.data, self._are_curves, first_cell)
+        return Schedule(self._space, CELL_AFTER_GUESS if self._has_guess else COARSEST_CELL)
 
     def _next_step(self) -> Step:
         return self._schedule.after(*self._taken) if self._taken else self._schedule.first(self._has_guess)
@@ -139,8 +140,7 @@ class Engine:
         centres, settings = step.centres, self._settings
         bends = step.bends and settings.stop_at == "deformable"
         wavelength = max(step.wavelength, self._spectrum.shortest_wave()) if bends else np.inf
-        adapts = settings.adaptive_kernel and step.is_last and self._spectrum.has_short_waves()
-        solver = self._solver_for(centres.positions, wavelength, adapts)
+        solver = self._solver_for(centres.positions, wavelength)
         clusters = solver.clusters.first(len(centres))
         if self._level is None:
             signed = centres.orientation is Orientation.NORMAL
@@ -168,14 +168,12 @@ class Engine:
                 level.rest_stiffness = rest_stiffness(level.rest, sum(unseen), self._spectrum)
         return level
 
-    def _solver_for(self, positions: Tensor, wavelength: float, adapts: bool = False) -> Solver:
+    def _solver_for(self, positions: Tensor, wavelength: float) -> Solver:
         """Moves the estimate to a basis with waves that short. An infinite wavelength leaves the affine terms alone."""
         waves = Waves(self._box, wavelength)
-        if adapts and self._level and self._waves.bends:
-            self._width = local_width(waves, self._level)
         self._parameters, self._waves = waves.adopt(self._parameters, self._waves), waves
         positions = torch.cat([positions, self._landmarks], dim=1)
-        field = Field(waves, positions, self._width)
+        field = Field(waves, positions)
         return Solver(field, self._spectrum.deviations(waves), Clusters.around(self._middles, positions))
 
     def _restiffen(self, level: Level, step: Step, progress: Progress) -> None:
@@ -184,3 +182,12 @@ class Engine:
         deviations[AFFINE_TERMS:] /= self._settings.stiffness
         level.solver.use_kernel(deviations)
         self._converge(level, replace(step, learns_kernel=False), progress)
+
+    def _adapt(self, level: Level, step: Step, progress: Progress) -> None:
+        """Adds a narrow kernel's field wherever directions agree but the wide one has left the two sides apart."""
+        for patch in find_patches(level):
+            progress("Bending", 0.0)
+            if fit := fit_patch(level, patch):
+                waves = Waves(self._box, min(PATCH_WAVELENGTH, step.wavelength))
+                self._parameters, self._waves = waves.adopt(self._parameters, self._waves), waves
+                self._parameters[:, AFFINE_TERMS:] += waves.absorb(*fit)

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.mixture.waves import AFFINE_TERMS, LocalWidth, SplineMap, Waves
+from anatreg.mixture.waves import AFFINE_TERMS, SplineMap, Waves
 from anatreg.mixture.workspace import Workspace
 from anatreg.transform.folding import unfold
 from anatreg.transform.warp import Spline, Warp, affine_from
@@ -12,7 +12,7 @@ from anatreg.transform.warp import Spline, Warp, affine_from
 STRETCH_LIMITS = 0.2, 5.0  # a hopeless fit must still be invertible
 
 
-def to_warp(parameters: Tensor, waves: Waves, width: LocalWidth | None, space: Workspace) -> Warp:
+def to_warp(parameters: Tensor, waves: Waves, space: Workspace) -> Warp:
     """`parameters` (3, 4 + waves) hold b, A and the spline s of x + b + A x + s(x)."""
     to_fixed, to_moving = space.to_fixed, space.to_moving
     terms = parameters[:, :AFFINE_TERMS].cpu().numpy().astype(float)
@@ -24,7 +24,7 @@ def to_warp(parameters: Tensor, waves: Waves, width: LocalWidth | None, space: W
         return Warp(matrix)
     # L x + s(x) = L (x + L^-1 s(x))
     weights = on_device(np.linalg.inv(linear) / waves.spacing[:, None], space.device) @ parameters[:, AFFINE_TERMS:]
-    coefficients = unfold(SplineMap(waves, width, 3, space.device).coefficients(weights))
+    coefficients = unfold(SplineMap(waves, 3, space.device).coefficients(weights))
     unit = np.linalg.norm(to_fixed[:3, 0])
     origin = to_fixed[:3] @ np.append(waves.origin, 1)
     return Warp(matrix, Spline(coefficients.cpu().numpy(), origin, unit * waves.spacing, to_fixed[:3, :3] / unit))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.mixture.waves import AFFINE_TERMS, BORDER, LocalWidth, SplineMap, Waves
+from anatreg.mixture.waves import AFFINE_TERMS, BORDER, SplineMap, Waves
 from anatreg.transform.lattice import SplineSampler
 
 DEGREE = 2  # follows the waves about as closely as the cubic spline that is saved, with 27 nodes a point for 64
@@ -16,13 +16,13 @@ DEGREE = 2  # follows the waves about as closely as the cubic spline that is sav
 class Field:
     """The linear map from parameters (3, 4 + waves) to displacements (3, M) at `positions` (3, M)."""
 
-    def __init__(self, waves: Waves, positions: Tensor, width: LocalWidth | None = None) -> None:
+    def __init__(self, waves: Waves, positions: Tensor) -> None:
         self.waves = waves
         if waves.bends:
             # The anatomy touches only the middle of the lattice.
             skipped = (BORDER + waves.box.margin / waves.spacing - 2).astype(int)
             used = tuple(slice(count, -count or None) for count in skipped.tolist())
-            self._spline = SplineMap(waves, width, DEGREE, positions.device, used)
+            self._spline = SplineMap(waves, DEGREE, positions.device, used)
             last = np.array(self._spline.shape) - 2.0
             bounds = np.stack([waves.origin + skipped * waves.spacing, 1 / waves.spacing, last])
             self._first, self._per_length, self._last = on_device(bounds, positions.device)

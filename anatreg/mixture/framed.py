@@ -1,16 +1,19 @@
 """One side of a registration on its device."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from anatreg.mixture.cloud import Cloud
 from anatreg.mixture.frame import Spread, moved
+from anatreg.mixture.neighbours import spacing_of
 from anatreg.mixture.pooling import pool_to_count
 from anatreg.points import OrientedPoints, main_points, parts_of
 
 STRAY = 8.0  # radii from the centre; under 2% of a side can lie further out
+PACKING = 0.73  # the spacing of a surface's samples, over the root of the area of each
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Framed:
     cloud: Cloud  # in the principal frame, with the radius as the unit
     spread: Spread
     is_curves: bool  # samples of centerlines, rather than bare points
+    even_spacing: float | None  # between samples, where what each stands for tells it
 
     @classmethod
     def of(cls, points: OrientedPoints, device: torch.device) -> "Framed":
@@ -28,7 +32,15 @@ class Framed:
             if not np.ptp(near.positions, axis=0).any() or set(parts_of(near)) != set(parts_of(points)):
                 break
             points, spread = near, Spread.of(main_points(near))
-        return cls(Cloud.of(points, device, spread.centre, spread.radius, spread.axes), spread, is_curves)
+        cloud, amount = Cloud.of(points, device, spread.centre, spread.radius, spread.axes), np.median(points.weights)
+        if cloud.is_surface:
+            return cls(cloud, spread, is_curves, PACKING * float(amount) ** 0.5 / spread.radius)
+        return cls(cloud, spread, is_curves, float(amount) / spread.radius if is_curves else None)
+
+    @cached_property
+    def spacing(self) -> float:
+        """The typical distance from a point to its nearest neighbour."""
+        return self.even_spacing or spacing_of(self.cloud.positions)
 
     @property
     def to_world(self) -> np.ndarray:
@@ -38,7 +50,7 @@ class Framed:
         return self if self.cloud.parts is None else replace(self, cloud=self.cloud.only(self.cloud.parts >= 0))
 
     def pooled(self, count: int) -> "Framed":
-        return replace(self, cloud=pool_to_count(self.cloud, count), is_curves=False)
+        return replace(self, cloud=pool_to_count(self.cloud, count), is_curves=False, even_spacing=None)
 
     def points(self) -> OrientedPoints:
         """Back on the host, in the input's frame and unit."""

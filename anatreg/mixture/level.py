@@ -45,7 +45,8 @@ class Level:
         self.independence = 1.0  # how much of an observation a match is
         self.needs_search = True
         self._ahead = self.parameters.clone(), self.displacements.clone()  # where momentum leads
-        self._field, self._search = solver.field, NeighbourSearch(data)
+        self.field = solver.field  # at rest, even once the solver samples it elsewhere
+        self._search = NeighbourSearch(data)
         self._part_sizes = centres.part_sizes  # counting them waits for the host
 
     @property
@@ -63,7 +64,7 @@ class Level:
         if not self.iterations and self.most_noise:
             self._denoise_field()
         if phase == self.settings.refresh_every - 1:
-            self.components.update_shapes(self._pairs, self._matches, self.clusters, self.settings)
+            self.components.update_shapes(self.pairs, self._matches, self.clusters, self.settings)
         if phase == 0 and self.settings.stop_at != "rigid":
             self.solver.precondition_for(self._springs)
         self._maximise()
@@ -103,15 +104,15 @@ class Level:
             self._neighbours, self._searched_from = Neighbours(self.data, nearest), positions
         moved = replace(self.centres, positions=positions, directions=self._turned_directions())
         kappa, curvature = components.kappa * settings.directions, components.trust * settings.sliding
-        self._pairs = Pairs(moved, self.centres.weights, self._neighbours, components.nu, kappa, curvature)
+        self.pairs = Pairs(moved, self.centres.weights, self._neighbours, components.nu, kappa, curvature)
 
     def _expect(self, least_sigma: float) -> None:
         displacements, self._variances = self._own(self._ahead[1]), self.components.variances.clone()
-        self._matches = expect(self._pairs, self.centres.positions + displacements, self._variances, self.settings)
+        self._matches = expect(self.pairs, self.centres.positions + displacements, self._variances, self.settings)
         self.components.update_variances(self._matches, self.settings)
         self._raise_variances(least_sigma)
         along, across = self._matches.pull / (self.components.variances[:, None] / self.independence)
-        self._matched = Springs(displacements + self._matches.mean_offsets, self._pairs.axes, along, across)
+        self._matched = Springs(displacements + self._matches.mean_offsets, self.pairs.axes, along, across)
         self._springs = self._matched.held_across(self.rest, self.rest_stiffness).joined(self.guides)
 
     def _maximise(self) -> None:
@@ -137,15 +138,15 @@ class Level:
         Sampled between the two sides it gains nothing by that.
         """
         gaps = dots(self._matches.mean_offsets, self._matched.axes).clamp_(-self.most_noise, self.most_noise)
-        positions = self._field.positions.clone()
+        positions = self.field.positions.clone()
         self._own(positions).addcmul_(gaps, self.centres.directions, value=TOWARD_PARTNERS)
-        self.solver.field = self._field.at(positions)
+        self.solver.field = self.field.at(positions)
         self.displacements.copy_(self.solver.field.displacements(self.parameters))
         self._ahead[1].copy_(self.displacements)
 
     def _turned_directions(self) -> Tensor:
         """Tangents turn with the Jacobian J, and normals with J^-T, for which its cofactors will do."""
-        turn = self._field.jacobians(self._ahead[0])
+        turn = self.field.jacobians(self._ahead[0])
         if self.data.is_surface:
             turn = torch.linalg.cross(turn.roll(-1, 1), turn.roll(-2, 1), dim=0)
         return unit((self._own(turn) * self.centres.directions).sum(1))

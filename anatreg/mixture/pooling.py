@@ -1,7 +1,6 @@
 """Coarser versions of a cloud, for the coarse-to-fine levels."""
 
 import math
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -43,7 +42,7 @@ def cells_of(cloud: Cloud, cell: float) -> Groups:
         return Groups.by(keys)
     # The two walls of a thin lobe can share a cube; their normals would cancel.
     cubes = Groups.by(keys)
-    return cubes.split(dots(cloud.directions, cubes.spread(_main_axes(cubes.sums(cloud.moments[4:])))) > 0)
+    return cubes.split(dots(cloud.directions, cubes.spread(_main_axes(cubes.sums(cloud.moments[5:])))) > 0)
 
 
 def cube_keys(coordinates: Tensor, layers: Tensor | None = None) -> Tensor:
@@ -58,14 +57,14 @@ def cube_keys(coordinates: Tensor, layers: Tensor | None = None) -> Tensor:
 def merge(cloud: Cloud, groups: Groups) -> Cloud:
     """Each group's centre of mass, main direction and total amount."""
     if cloud.orientation is Orientation.NORMAL:
-        sums, directions = groups.sums(cloud.moments[:4]), unit(groups.sums(cloud.directions * cloud.amounts))
+        sums, directions = groups.sums(cloud.moments[:5]), unit(groups.sums(cloud.directions * cloud.amounts))
     else:
         sums = groups.sums(cloud.moments)
-        directions = _main_axes(sums[4:])
+        directions = _main_axes(sums[5:])
     parts = (
         None if cloud.parts is None else cloud.parts.new_empty(groups.count).scatter_(0, groups.members, cloud.parts)
     )
-    return replace(cloud, positions=sums[1:4] / sums[0], directions=directions, amounts=sums[0], parts=parts)
+    return Cloud(sums[2:5] / sums[0], directions, sums[0], sums[1] / sums[0], cloud.orientation, parts)
 
 
 def _main_axes(scatter: Tensor) -> Tensor:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
 
-from anatreg.mixture.closest_points import fit_of, rigid_fits
+from anatreg.mixture.closest_points import fit_of
 from anatreg.mixture.engine import Engine
 from anatreg.mixture.frame import Spread, turned
 from anatreg.mixture.framed import Framed
@@ -42,10 +43,10 @@ def choose_pose(
 
     With it comes the fit of the mixture's trial, if there was one: a run from the same pose need not find it again.
     """
-    if guides and _spans_a_plane(guides.fixed):
-        weights = np.ones((1, len(guides.fixed)))
-        turns, fixed_means, moving_means = rigid_fits(guides.fixed.T, guides.moving.T[:, None], weights, np.eye(3))
-        return affine_from(turns[0], moving_means[0] - turns[0] @ fixed_means[0]), None
+    if guides and _spans_a_plane(guides.fixed) and _spans_a_plane(guides.moving):
+        fixed_mean, moving_mean = guides.fixed.mean(axis=0), guides.moving.mean(axis=0)
+        turn = Rotation.align_vectors(guides.moving - moving_mean, guides.fixed - fixed_mean)[0].as_matrix()
+        return affine_from(turn, moving_mean - turn @ fixed_mean), None
 
     is_swapped = fixed.spread.radius > moving.spread.radius
     smaller, larger = map(Framed.without_rims, (moving, fixed) if is_swapped else (fixed, moving))

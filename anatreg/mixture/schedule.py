@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatreg.mixture.cloud import Cloud
-from anatreg.mixture.neighbours import spacing_of
 from anatreg.mixture.pooling import pool
+from anatreg.mixture.workspace import Workspace
 
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
@@ -66,10 +66,10 @@ class Outcome:
 class Schedule:
     """Levels down to the inputs' own resolution. Each is pooled only when it is reached."""
 
-    def __init__(self, centres: Cloud, data: Cloud, are_curves: bool, first_cell: float) -> None:
-        self._centres, self._data = centres, data
+    def __init__(self, space: Workspace, first_cell: float) -> None:
+        centres, data, are_curves = space.centres, space.data, space.are_curves
+        self._centres, self._data, self._spacing = centres, data, space.spacing
         self._first_cell, self._first = first_cell, (pool(centres, first_cell), pool(data, first_cell))
-        self._spacing = max(spacing_of(centres.positions), spacing_of(data.positions))
         if centres.is_surface:
             self._alike_within = ALIKE_FOR_SURFACES
             last = max(self._spacing, first_cell * (max(map(len, self._first)) / ENOUGH_FOR_SURFACES) ** 0.5)

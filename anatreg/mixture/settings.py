@@ -11,7 +11,7 @@ class Settings:
     # The model. Without all three it is coherent point drift.
     heavy_tails: bool = True  # Student's t rather than Gaussian positions
     directions: bool = True  # Watson or von Mises-Fisher directions
-    adaptive_kernel: bool = True  # narrow where kappa is high
+    adaptive_kernel: bool = True  # narrow where directions agree but positions do not
 
     # Departures from the plain equations.
     sliding: bool = True  # a covariance that is wide along the vessel or surface

@@ -26,9 +26,9 @@ FEW_POINTS = 3000  # fewer can pull off the same strong bend only under a softer
 VAGUE, SHARP = 0.65, 0.85  # the share of a match's variance that its partners agree on
 FIRST_OVERTONE, OVERTONE = 4, 2.0  # an octave, and a factor
 NEGLIGIBLE = 1e-3  # amplitude, in radii
-SPARE_OCTAVES = 1.5
+SPARE_OCTAVES = 0.6
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
-SAMPLES = 1500  # springs that stand for all of them
+SAMPLES = 1100  # springs that stand for all of them
 PACE = 0.9  # MacKay's own, 0.5, would need twice the updates
 STEEPEST_FALL = 4.0  # in log amplitude per octave: from further down, an octave would not come back
 
@@ -39,9 +39,14 @@ class Spectrum:
     most_strain: float
 
     @classmethod
+    def falling(cls, amplitude: float, power: float, most_strain: float = MOST_STRAIN) -> "Spectrum":
+        """From `amplitude` at wavenumber 1."""
+        return cls(math.log(amplitude) - power * LOG_WAVENUMBERS, most_strain)
+
+    @classmethod
     def supple(cls, points: int) -> "Spectrum":
         """Soft enough to find a full breath, as the search for correspondence needs."""
-        return cls(math.log(0.3) - 1.3 * LOG_WAVENUMBERS, MOST_STRAIN * min(max(FEW_POINTS / points, 1), 4) ** 0.5)
+        return cls.falling(0.3, 1.3, MOST_STRAIN * min(max(FEW_POINTS / points, 1), 4) ** 0.5)
 
     def deviations(self, waves: Waves) -> np.ndarray:
         """(4 + waves,): the prior's deviation of each parameter."""
@@ -49,12 +54,8 @@ class Spectrum:
 
     def shortest_wave(self) -> float:
         """The wavelength past which the field has nothing worth a finer lattice."""
-        significant = np.flatnonzero(self.log_amplitudes > math.log(NEGLIGIBLE))
-        return 2 * math.pi / 2 ** (significant.max(initial=2) + SPARE_OCTAVES)
-
-    def has_short_waves(self) -> bool:
-        """Whether a kernel that adapts its width has anything to act on."""
-        return bool(self.log_amplitudes[3] > math.log(2 * NEGLIGIBLE))
+        fades_at = np.interp(-math.log(NEGLIGIBLE), -self.log_amplitudes[2:], np.arange(2, OCTAVES))
+        return 2 * math.pi / 2 ** (fades_at + SPARE_OCTAVES)
 
     def growth_since(self, earlier: "Spectrum") -> float:
         """The most that any of the long octaves has grown, as a logarithm."""

@@ -22,6 +22,7 @@ AFFINE_TERMS = 4
 NODES_PER_HALF_WAVE = 1.2
 FEWEST_INTERVALS = 12
 MOST_WAVES = 150_000  # bounds the memory when a stray point makes the box huge
+QUADRATURE = 64  # points along a small box
 BORDER = ZERO_LAYERS - 1  # nodes outside the box; those on its walls are zero too
 
 
@@ -82,50 +83,34 @@ class Waves:
         adopted[:, AFFINE_TERMS:].unflatten(1, self.counts)[shared] = old[shared]
         return adopted
 
+    def absorb(self, parameters: Tensor, inner: "Waves") -> Tensor:
+        """(3, waves): the nearest that these waves come to the field of a smaller box, and to zero outside it."""
+        overlaps = []
+        for axis, (low, size) in enumerate(zip(inner.box.low, inner.box.size, strict=True)):
+            places = low + size * (np.arange(QUADRATURE) + 0.5) / QUADRATURE
+            products = self._along(axis, places) @ inner._along(axis, places).T * (size / QUADRATURE)
+            overlaps.append(on_device(products, parameters.device))
+        return expand(parameters[:, AFFINE_TERMS:], overlaps).view(-1, 3).T
+
     def _along(self, axis: int, places: np.ndarray) -> np.ndarray:
         """(waves, N): one axis's orthonormal waves."""
         phases = self._by_axis[axis][:, None] * (places - self.box.low[axis])
         return np.sin(phases) * math.sqrt(2 / self.box.size[axis])
 
 
-@dataclass(frozen=True)
-class LocalWidth:
-    """Scales the short waves by a gain that varies in space, so the kernel is narrow where the gain is high.
-
-    The kernel stays a sum of outer products, and hence positive definite.
-    """
-
-    gain: Tensor  # on the whole lattice
-    short_share: Tensor  # of each wave, 0 to 1
-
-
 class SplineMap:
     """The linear map from the waves' weights (3, waves) to B-spline coefficients (A, B, C, 3)."""
 
     def __init__(
-        self,
-        waves: Waves,
-        width: LocalWidth | None,
-        degree: int,
-        device: torch.device,
-        part: tuple[slice, ...] = (slice(None),) * 3,
+        self, waves: Waves, degree: int, device: torch.device, part: tuple[slice, ...] = (slice(None),) * 3
     ) -> None:
         """`part` picks from the lattice."""
         matrices = zip(waves.spline_matrices(degree), part, strict=True)
         self._matrices = [on_device(matrix[rows], device) for matrix, rows in matrices]
         self.shape = [len(matrix) for matrix in self._matrices]
-        self._extra = width and (width.short_share, (width.gain[part] - 1)[..., None].repeat(1, 1, 1, 3))
 
     def coefficients(self, weights: Tensor) -> Tensor:
-        nodes = expand(weights, self._matrices)
-        if self._extra:
-            short_share, gain = self._extra
-            nodes.addcmul_(expand(weights * short_share, self._matrices), gain)
-        return nodes
+        return expand(weights, self._matrices)
 
     def transposed(self, nodes: Tensor) -> Tensor:
-        weights = contract(nodes, self._matrices)
-        if self._extra:
-            short_share, gain = self._extra
-            weights.addcmul_(contract(nodes * gain, self._matrices), short_share)
-        return weights
+        return contract(nodes, self._matrices)

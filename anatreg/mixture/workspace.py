@@ -17,7 +17,10 @@ class Workspace:
         spread, scale, self.device = fixed.spread, float(np.linalg.norm(pose[:3, 0])), fixed.cloud.positions.device
         if keep_size:
             pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1.0
-        self.to_fixed = spread.to_world(max(spread.radius, moving.spread.radius / scale))
+        radii = spread.radius, moving.spread.radius / scale
+        self.to_fixed = spread.to_world(max(radii))
+        self.are_curves = fixed.is_curves or moving.is_curves
+        self.spacing = max(fixed.spacing * radii[0], moving.spacing * radii[1]) / max(radii)  # of the sparser side
         self.to_moving = pose @ self.to_fixed
         self.centres = fixed.cloud.moved(np.linalg.inv(self.to_fixed) @ fixed.to_world)
         self.data = moving.cloud.moved(np.linalg.inv(self.to_moving) @ moving.to_world)

@@ -17,6 +17,7 @@ from anatreg.network.smooth_fit import GROUP_SIZES, SmoothBasis, fit_field
 
 STEPS = 8
 ROUGH_STEPS = 0, 1, 3, 5, 7  # as good a start for the mixture as all of them
+NEAR_ENOUGH = 0.02  # root-mean-square radii moved in a step, after which the mixture can take over
 STATE = 64
 KEY, MESSAGE = 16, 14  # with the geometry, keys and values both fill 32 numbers
 VECTORS = 6
@@ -67,6 +68,8 @@ class MatchingNetwork(ShapeNetwork):
             coefficients = self._fit(step, state, vectors, matched, positions, normals, basis, coefficients)
             with _full_precision(rest):
                 results.append(rest[:size] + basis.values @ coefficients)
+                if roughly and (results[-1] - positions[:size]).norm(dim=-1).mean() < NEAR_ENOUGH:
+                    break
                 # Each step learns to improve on what it is given; gradients through the matching are too rough to help.
                 coefficients = coefficients.detach()
                 positions = torch.cat([results[-1].detach(), rest[size:]])
