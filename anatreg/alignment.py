@@ -1,6 +1,5 @@
 """Oriented points to a transform: pose, network, mixture. This much runs with only torch, NumPy and SciPy."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,10 +21,10 @@ from anatreg.transform.inversion import inverted
 from anatreg.transform.warp import Warp, apply_affine
 
 CLEARLY_MORE = 0.1  # of a side, out of the other's view
-HEAVY = 30_000  # points of a vessel tree, from which more threads help
 
 
 @torch.inference_mode()
+@one_thread()
 def align(
     moving: OrientedPoints,
     fixed: OrientedPoints,
@@ -33,19 +32,6 @@ def align(
     device: torch.device,
     guides: PointPairs | None = None,
     progress: Progress = silent,
-) -> Warp:
-    is_heavy = device.type == "cpu" and fixed.orientation is Orientation.TANGENT and len(fixed) > HEAVY
-    with nullcontext() if is_heavy else one_thread():
-        return _align(moving, fixed, options, device, guides, progress)
-
-
-def _align(
-    moving: OrientedPoints,
-    fixed: OrientedPoints,
-    options: Options,
-    device: torch.device,
-    guides: PointPairs | None,
-    progress: Progress,
 ) -> Warp:
     progress("Finding the pose", 0.0)
     sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None

@@ -5,6 +5,7 @@ import torch
 from point_files import Job
 
 from anatreg.geometry.vessel_clouds import oriented_cloud
+from anatreg.network.clouds import UnitFrame
 from anatreg.network.pairs import carry_normals
 from anatreg.network.shapes import generated_shape
 from anatreg.network.warps import Splines
@@ -31,8 +32,9 @@ def vessel_job() -> Job:
 def shape_job() -> Job:
     rng = np.random.default_rng(0)
     shape, warp = generated_shape(rng, "wedge"), Splines.random(np.array([LEVEL]), rng)
+    shape = UnitFrame.of(shape).enter(shape)
     normals = carry_normals(_batch(shape.directions), _batch(shape.positions), warp.flow)[0].double().numpy()
-    areas = shape.weights * (4 * np.pi * RADIUS**2 / shape.weights.sum())  # roughly; only their ratios matter
+    areas = shape.weights * RADIUS**2
     moving = OrientedPoints(RADIUS * shape.positions.astype(float), shape.directions, areas, shape.orientation)
     fixed = OrientedPoints(RADIUS * _bent(warp, shape.positions), normals, areas, shape.orientation)
     return Job(moving, fixed, _truth(warp, rng.permutation(shape.positions)[:LANDMARKS]))

@@ -10,6 +10,8 @@ from anatreg.mixture.frame import turned
 from anatreg.network.shapes import generated_shape
 from anatreg.points import PointPairs
 
+DENTED = 1500  # a point of the surface
+
 
 def bend(points):
     return points + 5 * np.sin(np.roll(points, 1, axis=1) / 45) + [3, -2, 2]
@@ -31,16 +33,32 @@ def curves():
     return oriented_cloud(points), oriented_cloud(bend(points)), truth_at(points[::10])
 
 
+def dent(at, push, width):
+    """A map that moves the point `at` by `push`, and those within about `width` of it by less."""
+
+    def dented(points):
+        for step in range(8):
+            distances = np.linalg.norm(points - at - push * step / 8, axis=1, keepdims=True)
+            points = points + push / 8 * np.exp(-((distances / width) ** 2) / 2)
+        return points
+
+    return dented
+
+
 @cache
 def surfaces():
-    """In two parts."""
+    """In two parts, with a dent."""
     shape = generated_shape(np.random.default_rng(0), "wedge")
     positions = shape.positions - shape.positions.mean(axis=0, dtype=float)
-    positions *= 60 / np.linalg.norm(positions.std(axis=0))
-    moving = replace(shape, positions=positions, parts=(positions[:, 0] > 15) * 1)
-    jacobians = np.stack([bend(moving.positions + h) - bend(moving.positions - h) for h in np.eye(3) / 2], axis=-1)
-    fixed = replace(moving, positions=bend(moving.positions), directions=turned(moving, jacobians))
-    return moving, fixed, truth_at(moving.positions[:: len(moving) // 200])
+    scale = 60 / np.linalg.norm(positions.std(axis=0))
+    moving = replace(shape, positions=scale * positions, weights=scale**2 * shape.weights)
+    moving = replace(moving, parts=(moving.positions[:, 0] > 15) * 1)
+    dented = dent(moving.positions[DENTED], -7 * moving.directions[DENTED], 9)
+    ahead, behind = ([bend(dented(moving.positions + h)) for h in sign * np.eye(3) / 2] for sign in (1, -1))
+    directions = turned(moving, np.stack(np.subtract(ahead, behind), axis=-1))
+    fixed = replace(moving, positions=bend(dented(moving.positions)), directions=directions)
+    some = slice(None, None, len(moving) // 200)
+    return moving, fixed, PointPairs(moving=moving.positions[some], fixed=fixed.positions[some])
 
 
 JOBS = {"curves": curves, "surfaces": surfaces}

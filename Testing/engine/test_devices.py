@@ -111,6 +111,12 @@ def test_nothing_computes_in_float64_which_mps_lacks(job, gpu_ways):
     assert torch.float32 in types and torch.float64 not in types
 
 
+def test_these_jobs_reach_the_adaptive_kernel():
+    moving, fixed, truth = JOBS["surfaces"]()
+    fixed_kernel = alignment.align(moving, fixed, Options(method="hdmm"), CPU).to_moving(truth.fixed)
+    assert gap(on_cpu("surfaces"), truth.moving) < 0.9 * gap(fixed_kernel, truth.moving)
+
+
 @every_job
 def test_the_ways_of_a_gpu_give_the_same_registration(job, request):
     expected = on_cpu(job)

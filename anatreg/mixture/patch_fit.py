@@ -17,10 +17,11 @@ from anatreg.mixture.springs import Springs
 from anatreg.mixture.waves import AFFINE_TERMS, Box, Waves
 
 BOX_SIDE, PATCH_WAVELENGTH = 0.8, 0.25
-AMPLITUDE, FALL = 0.65, 1.6  # of a spectrum that is a power of the wavenumber
+AMPLITUDE, FALL = 0.35, 1.3  # of a spectrum that is a power of the wavenumber
 HELD = 1e-6  # the deviation of the affine terms, which would reach outside the box
-FIRST_SIGMA, ITERATIONS = 0.03, 9
+FIRST_SIGMA, ITERATIONS = 0.03, 12
 PATCH_CLUSTERS = 60
+AGAINST_SLIDING = 300.0  # the stiffness that keeps a dented surface from spreading sideways
 CONVINCING = 0.7  # centres brought home, less those driven out, for each that was astray
 
 
@@ -51,6 +52,7 @@ def _level_inside(whole: Level, is_inside: Tensor, waves: Waves) -> Level:
     components = whole.components.only(is_inside[:count])
     level = Level(centres, data, clusters.first(len(centres)), solver, start, components, whole.settings)
     level.sliding_sigma, level.independence = whole.sliding_sigma, whole.independence
+    level.rest_stiffness = AGAINST_SLIDING if data.is_surface else 0.0
     if guides := whole.guides:
         left = guides.targets - whole.displacements[:, count:]
         level.guides = Springs(

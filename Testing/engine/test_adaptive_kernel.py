@@ -1,0 +1,70 @@
+"""Deformations too local for the wide kernel, and what only looks like them."""
+
+import numpy as np
+import pytest
+from clouds import LUMP, TREE, error, lump, tree
+from point_sets import bend, dent
+
+import anatreg
+from anatreg.geometry.polylines import polyline_model
+from anatreg.geometry.surface_sampling import sample_surface
+
+POINTS = TREE.positions
+TOP = LUMP[LUMP[:, 2].argmax()]
+CROWDED = POINTS[(np.linalg.norm(POINTS[:, None] - POINTS[::10], axis=-1) < 10).sum(axis=1).argmax()]
+PUSH = np.array([3.0, -2, 2])
+
+
+def near(points, place, distance):
+    return points[np.linalg.norm(points - place, axis=1) < distance]
+
+
+def pushed(points):
+    return bend(dent(CROWDED, PUSH, 7)(points))
+
+
+def test_vessels_pushed_aside_are_followed_and_the_rest_stay_put():
+    adaptive, fixed = (anatreg.register_vessels(tree(), tree(pushed), method=name) for name in ("hdmmad", "hdmm"))
+    moved = near(POINTS, CROWDED, 10)
+    assert error(adaptive, moved, pushed(moved)) < 0.5 < 1.5 < error(fixed, moved, pushed(moved))
+    far = POINTS[np.linalg.norm(POINTS - CROWDED, axis=1) > 45]
+    assert error(adaptive, far, pushed(far)) < error(fixed, far, pushed(far)) + 0.01
+
+
+@pytest.mark.parametrize("height", [-6, 6], ids=["dent", "bulge"])
+def test_a_dent_in_an_organ_is_followed(height):
+    samples = sample_surface(lump(), 2000)
+    place, normal = samples.positions[600], samples.directions[600]
+
+    def dented(points):
+        return bend(dent(place, height * normal, 7)(points))
+
+    adaptive, fixed = (anatreg.register_shapes(lump(), lump(dented), method=name) for name in ("hdmmad", "hdmm"))
+    moved = near(samples.positions, place, 10)
+    assert error(adaptive, moved, dented(moved)) < 0.5 * error(fixed, moved, dented(moved))
+    assert adaptive.quality.jacobian_range[0] > 0
+
+
+def test_the_cavity_of_a_resection_is_not_taken_for_a_dent():
+    def bitten(points):
+        depths = np.sqrt((18**2 - np.square(points - TOP)[:, :2].sum(axis=1)).clip(0))
+        floors = np.where(depths > 0, TOP[2] - depths, np.inf)
+        return bend(np.c_[points[:, :2], np.minimum(points[:, 2], floors)])
+
+    below = TOP + np.random.default_rng(0).normal(0, 2, (30, 3)) - [0, 0, 25]
+    assert error(anatreg.register_shapes(lump(), lump(bitten)), below, bend(below)) < 0.7
+
+
+def test_centerlines_that_differ_within_a_wide_vessel_move_no_tissue():
+    radii = np.where(np.linalg.norm(POINTS - CROWDED, axis=1) < 25, 6.0, 1.0)
+    moving, fixed = (polyline_model(points, TREE.edges, radii) for points in (POINTS, pushed(POINTS)))
+    adaptive, plain = (anatreg.register_vessels(moving, fixed, method=name) for name in ("hdmmad", "hdmm"))
+    np.testing.assert_array_equal(adaptive.to_moving(POINTS), plain.to_moving(POINTS))
+
+
+def test_a_push_is_followed_with_a_landmark_beside_it_which_stays_matched():
+    marks = np.vstack([CROWDED + 4 * PUSH / np.linalg.norm(PUSH), POINTS[::400]])
+    guides = {"moving_landmarks": marks, "fixed_landmarks": pushed(marks), "landmark_use": "guide"}
+    result = anatreg.register_vessels(tree(), tree(pushed), **guides)
+    assert error(result, marks[:1], pushed(marks[:1])) < 0.8
+    assert error(result, moved := near(POINTS, CROWDED, 10), pushed(moved)) < 0.5
