@@ -67,4 +67,5 @@ def test_a_push_is_followed_with_a_landmark_beside_it_which_stays_matched():
     guides = {"moving_landmarks": marks, "fixed_landmarks": pushed(marks), "landmark_use": "guide"}
     result = anatreg.register_vessels(tree(), tree(pushed), **guides)
     assert error(result, marks[:1], pushed(marks[:1])) < 0.8
-    assert error(result, moved := near(POINTS, CROWDED, 10), pushed(moved)) < 0.5
+    moved = near(POINTS, CROWDED, 10)
+    assert error(result, moved, pushed(moved)) < 0.5

@@ -15,6 +15,7 @@ from anatreg import registration
 from anatreg.geometry.polylines import polyline_model
 from anatreg.phantoms.organ import organ_pair
 from anatreg.phantoms.vessels import vessel_pair
+from anatreg.threads import one_thread
 
 POINTS = TREE.positions
 JOBS = {"vessels": (anatreg.register_vessels, tree, POINTS), "shape": (anatreg.register_shapes, lump, INSIDE_LUMP)}
@@ -179,6 +180,18 @@ def test_torch_has_its_threads_back_after_jobs_that_overlap_or_are_cancelled():
         after = threads.submit(torch.get_num_threads).result()
     torch.set_num_threads(before)
     assert (seen, after) == ([1, 1], 3)
+
+
+def test_torch_keeps_to_one_thread_after_a_step_that_asks_for_one_itself():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    with one_thread():
+        with one_thread():
+            pass
+        inside = torch.get_num_threads()
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert (inside, after) == (1, 3)
 
 
 def test_a_quarter_of_a_million_points_need_no_more_than_a_sample():

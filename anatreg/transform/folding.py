@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from anatreg.devices import CPU
+from anatreg.threads import one_thread
 from anatreg.transform.lattice import ZERO_LAYERS, expand, spline_slopes, spline_weights
 from anatreg.transform.warp import Warp
 
@@ -69,6 +70,7 @@ def _lift(coefficients: Tensor, found: Tensor, refinement: int, aim: float) -> T
     return step / step.abs().max().clamp_min(1)
 
 
+@one_thread()
 def determinant_range(warp: Warp) -> tuple[float, float]:
     """The least and the greatest change of volume of `warp.to_moving`, at the spline's nodes."""
     scale = float(np.linalg.det(warp.affine[:3, :3]))

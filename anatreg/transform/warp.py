@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.threads import one_thread
 from anatreg.transform.lattice import SplineSampler
 
 POINTS_AT_ONCE = 20_000
@@ -31,10 +32,12 @@ class Spline:
         """The coefficients as LPS vectors."""
         return self.coefficients @ self._steps.T
 
+    @one_thread()
     def forward(self, points: np.ndarray) -> np.ndarray:
         shifts = [self._sample(self._values, block) for block in self._in_nodes(points)]
         return points + torch.cat(shifts).numpy() @ self._steps.T
 
+    @one_thread()
     def inverse(self, points: np.ndarray, last_step: float = LAST_STEP) -> np.ndarray:
         """Newton's method ends with a step shorter than `last_step`, in node spacings, and a far smaller error."""
         shifts = [self._solve(block, last_step) for block in self._in_nodes(points)]
