@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from clouds import LUMP, TREE, error, lump, tree
+from clouds import TREE, error, lump, tree
 from point_sets import bend, dent
 
 import anatreg
@@ -10,7 +10,8 @@ from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.surface_sampling import sample_surface
 
 POINTS = TREE.positions
-TOP = LUMP[LUMP[:, 2].argmax()]
+SAMPLES = sample_surface(lump(), 2000)
+PLACE, NORMAL = SAMPLES.positions[600], SAMPLES.directions[600]
 CROWDED = POINTS[(np.linalg.norm(POINTS[:, None] - POINTS[::10], axis=-1) < 10).sum(axis=1).argmax()]
 PUSH = np.array([3.0, -2, 2])
 
@@ -33,26 +34,24 @@ def test_vessels_pushed_aside_are_followed_and_the_rest_stay_put():
 
 @pytest.mark.parametrize("height", [-6, 6], ids=["dent", "bulge"])
 def test_a_dent_in_an_organ_is_followed(height):
-    samples = sample_surface(lump(), 2000)
-    place, normal = samples.positions[600], samples.directions[600]
-
     def dented(points):
-        return bend(dent(place, height * normal, 7)(points))
+        return bend(dent(PLACE, height * NORMAL, 7)(points))
 
     adaptive, fixed = (anatreg.register_shapes(lump(), lump(dented), method=name) for name in ("hdmmad", "hdmm"))
-    moved = near(samples.positions, place, 10)
+    moved = near(SAMPLES.positions, PLACE, 10)
     assert error(adaptive, moved, dented(moved)) < 0.5 * error(fixed, moved, dented(moved))
     assert adaptive.quality.jacobian_range[0] > 0
 
 
-def test_the_cavity_of_a_resection_is_not_taken_for_a_dent():
+@pytest.mark.parametrize("radius", [14, 20])
+def test_the_cavity_of_a_resection_is_not_taken_for_a_dent(radius):
     def bitten(points):
-        depths = np.sqrt((18**2 - np.square(points - TOP)[:, :2].sum(axis=1)).clip(0))
-        floors = np.where(depths > 0, TOP[2] - depths, np.inf)
-        return bend(np.c_[points[:, :2], np.minimum(points[:, 2], floors)])
+        heights = (points - PLACE) @ NORMAL
+        depths = np.sqrt((radius**2 - np.square(points - PLACE).sum(axis=1) + heights**2).clip(0))
+        return bend(points - np.outer(np.where(abs(heights) < depths, heights + depths, 0), NORMAL))
 
-    below = TOP + np.random.default_rng(0).normal(0, 2, (30, 3)) - [0, 0, 25]
-    assert error(anatreg.register_shapes(lump(), lump(bitten)), below, bend(below)) < 0.7
+    below = PLACE - (radius + 6) * NORMAL + np.random.default_rng(0).normal(0, 2, (30, 3))
+    assert error(anatreg.register_shapes(lump(), lump(bitten)), below, bend(below)) < 0.5
 
 
 def test_centerlines_that_differ_within_a_wide_vessel_move_no_tissue():

@@ -22,9 +22,11 @@ class Components:
         self.positional, self.directional = student_t(nu.device), directional(signed, nu.device)
 
     @classmethod
-    def initial(cls, count: int, sigma: float, signed: bool, device: torch.device) -> "Components":
+    def initial(
+        cls, count: int, sigma: float, signed: bool, device: torch.device, nu: float = 5, kappa: float = 1
+    ) -> "Components":
         ones = torch.ones(count, device=device)
-        return cls(ones.new_full((2,), sigma**2), 5 * ones, ones, signed)
+        return cls(ones.new_full((2,), sigma**2), nu * ones, kappa * ones, signed)
 
     def handed_on(self, old: Clusters, new: Clusters) -> "Components":
         """The parameters for another level's centres, which take their neighbourhood's."""

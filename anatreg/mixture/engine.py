@@ -13,12 +13,13 @@ from torch import Tensor
 
 from anatreg.mixture.clusters import Clusters, cluster_middles
 from anatreg.mixture.components import Components
+from anatreg.mixture.distributions import FEWEST_DEGREES
 from anatreg.mixture.export import to_warp
 from anatreg.mixture.field import Field
 from anatreg.mixture.framed import Framed
 from anatreg.mixture.least_sliding import rest_stiffness
 from anatreg.mixture.level import Level
-from anatreg.mixture.overlap import unseen_shares
+from anatreg.mixture.overlap import typical_gap, unseen_shares
 from anatreg.mixture.patch_fit import PATCH_WAVELENGTH, fit_patch
 from anatreg.mixture.patches import find_patches
 from anatreg.mixture.schedule import CELL_RATIO, CELLS_PER_WAVE, COARSEST_CELL, Outcome, Schedule, Step
@@ -35,6 +36,7 @@ from anatreg.transform.warp import Warp
 # Lengths are in radii of the anatomy.
 FADE_MARGIN = 0.8  # how far outside both inputs the field reaches zero
 GUESS_SIGMA, GUESS_WAVELENGTH, CELL_AFTER_GUESS = 0.03, 0.4, 0.13
+GOOD_GUESS, POOR_GUESS = 0.007, 0.02  # the typical gap that one leaves
 LANDMARK_SIGMA = 0.01  # about as well as one can click
 SLACK_PER_UNSEEN = 5.0
 QUICK = 6  # iterations
@@ -143,8 +145,7 @@ class Engine:
         solver = self._solver_for(centres.positions, wavelength)
         clusters = solver.clusters.first(len(centres))
         if self._level is None:
-            signed = centres.orientation is Orientation.NORMAL
-            components = Components.initial(len(centres), step.cell, signed, self._space.device)
+            components = self._first_components(step, solver.field)
         else:
             components = self._level.components.handed_on(self._level.clusters, clusters)
         level = Level(centres, step.data, clusters, solver, self._parameters, components, settings)
@@ -167,6 +168,16 @@ class Engine:
                 level.rest = self._space.displacements_as_given(centres.positions)
                 level.rest_stiffness = rest_stiffness(level.rest, sum(unseen), self._spectrum)
         return level
+
+    def _first_components(self, step: Step, field: Field) -> Components:
+        centres, device = step.centres, self._space.device
+        signed = centres.orientation is Orientation.NORMAL
+        if not (self._has_guess and centres.is_surface):
+            return Components.initial(len(centres), step.cell, signed, device)
+        # The better the guess, the narrower: wide ones would pull a resection's cavity out to where the surface was.
+        gap = typical_gap(centres.positions + field.displacements(self._parameters)[:, : len(centres)], step.data)
+        kappa = (POOR_GUESS / min(max(gap, GOOD_GUESS), POOR_GUESS)) ** 2
+        return Components.initial(len(centres), step.cell / kappa**0.5, signed, device, FEWEST_DEGREES, kappa)
 
     def _solver_for(self, positions: Tensor, wavelength: float) -> Solver:
         """Moves the estimate to a basis with waves that short. An infinite wavelength leaves the affine terms alone."""

@@ -1,4 +1,4 @@
-"""How much of each side the other one shows."""
+"""How much of each side the other one shows, and how closely."""
 
 import torch
 from torch import Tensor
@@ -21,6 +21,13 @@ def unseen_shares(first: Cloud, second: Cloud) -> tuple[float, float]:
     one, other, *lengths = torch.stack([*shares, *gaps]).tolist()
     usual = USUAL_UNSEEN_IF_CLOSED if max(lengths, default=1) < CLOSED_GAP else USUAL_UNSEEN
     return max(0, one - usual), max(0, other - usual)
+
+
+def typical_gap(positions: Tensor, surface: Cloud) -> float:
+    """The median distance of (3, N) `positions` from a surface, along its normals."""
+    probes = positions[:, every_nth(positions.shape[1], PROBES // 2)]
+    nearest = ranking_distances(probes, surface.positions).min(1).indices
+    return float(dots(probes - surface.positions[:, nearest], surface.directions[:, nearest]).abs().median())
 
 
 def _mean_normal(cloud: Cloud) -> Tensor:
