@@ -44,7 +44,7 @@ STILL_SOFTENING = 0.3  # growth in the logarithm of an amplitude
 
 # These are in cells.
 SETTLED, SETTLED_IF_AFFINE = 0.02, 0.06  # moved in an iteration; a sure affine fit goes on in the next level anyway
-STALE, STALE_IF_SURE = 0.05, 0.15  # moved since the neighbours were found
+STALE, STALE_IF_SURE = 0.05, (0.3, 0.15)  # moved since the neighbours were found; for vessels, and for surfaces
 MOST_NOISE = 0.3
 
 
@@ -127,7 +127,7 @@ class Engine:
             speed, drift, is_sure = level.motion()
             limit = SETTLED_IF_AFFINE if is_sure and not step.bends else SETTLED
             is_settled = count >= len(step.sigmas) and speed < limit * step.cell
-            level.needs_search = drift > (STALE_IF_SURE if is_sure else STALE) * step.cell
+            level.needs_search = drift > (STALE_IF_SURE[step.centres.is_surface] if is_sure else STALE) * step.cell
             before = self._spectrum
             if bends and step.learns_kernel:
                 self._spectrum = before.fitted_to(level.solver.field, level.parameters, *level.information())

@@ -88,7 +88,7 @@ class Schedule:
         """An easy fit skips every other level."""
         # On the coarsest level a surface's normals agree wherever it has slid to.
         is_sure = outcome.is_sure and not (self._centres.is_surface and step.cell == COARSEST_CELL)
-        levels = (2 if is_sure and outcome.was_quick else 1) if step.bends else 0
+        levels = 2 if is_sure and outcome.was_quick else int(step.bends)
         return self._step_at(step.cell * CELL_RATIO**levels, is_sure)
 
     def independence(self, step: Step) -> float:
