@@ -25,7 +25,7 @@ Row = dict[str, Any]
 Outcome = TypeVar("Outcome")
 
 PRODUCT, REFERENCE = "anatreg", "rustcpd at rank 300"
-MOST_RUNS, PATIENCE = 3, 1.5  # runs, seconds
+MOST_RUNS, PATIENCE = 7, 1.5  # runs, seconds
 WRITTEN = (0, 3)  # exit statuses with a result
 
 
