@@ -27,7 +27,7 @@ def on_device(values: np.ndarray, device: torch.device) -> torch.Tensor:
 
 
 def on_host(tensor: torch.Tensor) -> bool:
-    """Searching and summing by group are the two jobs that a CPU and a GPU must do in different ways."""
+    """Searching, sorting and summing by group are the jobs that a CPU and a GPU do in different ways."""
     return tensor.is_cpu
 
 

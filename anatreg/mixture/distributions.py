@@ -28,9 +28,10 @@ class Table:
         self._values, self._rises = on_device(np.stack([evenly[:-1], np.diff(evenly)]), device)
 
     def __call__(self, argument: Tensor) -> Tensor:
-        place = (argument - self._first).mul_(self._per_unit).nan_to_num_().clamp_(0, TABLE_SIZE - 1)
+        place = (argument.flatten() - self._first).mul_(self._per_unit).nan_to_num_().clamp_(0, TABLE_SIZE - 1)
         index = place.int()
-        return self._values.index_select(0, index).addcmul_(self._rises.index_select(0, index), place.frac_())
+        below, rise = self._values.index_select(0, index), self._rises.index_select(0, index)
+        return below.addcmul_(rise, place.frac_()).view_as(argument)
 
 
 class StudentT:
