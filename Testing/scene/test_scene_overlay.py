@@ -11,7 +11,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from anatreg import InputError, colours
 from anatreg.scene import arrays
 from anatreg.scene.centerlines import keep_centerlines
-from anatreg.scene.examples import add_points, add_segmentation
+from anatreg.scene.examples import add_example, add_points, add_segmentation
 from anatreg.scene.layouts import AFTER, BEFORE, SIDE_BY_SIDE, SINGLE, add_layouts
 from anatreg.scene.nodes import displays_of
 from anatreg.scene.workspace import Workspace
@@ -152,3 +152,10 @@ def test_a_scene_from_a_newer_version_is_refused(study):
     stored.SetParameter("Values", json.dumps(values | {"format_version": values["format_version"] + 1}))
     with pytest.raises(InputError, match="newer version"):
         study.workspace.show()
+
+
+def test_an_example_hides_the_one_before_it_but_none_of_the_users_nodes(scene):
+    own = add_points(scene, "Own", np.eye(3), "P")
+    liver, vessels = add_example(scene, "shape"), add_example(scene, "vessels")
+    shown = [node.GetDisplayNode().GetVisibility() for node in (own, liver.moving, liver.targets, vessels.moving)]
+    assert shown == [True, False, False, True]

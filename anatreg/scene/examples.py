@@ -11,11 +11,12 @@ from anatreg import colours
 from anatreg.phantoms.organ import organ_pair
 from anatreg.phantoms.vessels import vessel_pair
 from anatreg.scene.masks import LABELMAP
-from anatreg.scene.nodes import Node, Scene, matrix_of
+from anatreg.scene.nodes import Node, Scene, displays_of, matrix_of, nodes_of
 from anatreg.space import flip_placement, flip_points
 
 PHANTOMS = {"vessels": (vessel_pair, "Vessels"), "shape": (organ_pair, "Liver")}
 LANDMARKS, TARGETS = 30, 3
+EXAMPLE = "AnatomyRegistration.Example"  # the attribute of its nodes
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Example:
 
 
 def add_example(scene: Scene, kind: str) -> Example:
+    """Hides any earlier example, since the liver would cover the vessels."""
+    for node in nodes_of(scene, "vtkMRMLDisplayableNode"):
+        for display in displays_of(node) if node.GetAttribute(EXAMPLE) else ():
+            display.SetVisibility(False)
     make, anatomy = PHANTOMS[kind]
     pair = make()
     moving_points, fixed_points = flip_points(pair.moving_landmarks), flip_points(pair.fixed_landmarks)
@@ -38,6 +43,8 @@ def add_example(scene: Scene, kind: str) -> Example:
         add_points(scene, "Landmarks today", fixed_points[:LANDMARKS], "L"),
         add_points(scene, "Targets at planning", moving_points[-TARGETS:], "Target "),
     )
+    for node in vars(example).values():
+        node.SetAttribute(EXAMPLE, kind)
     for landmarks in (example.moving_landmarks, example.fixed_landmarks):
         landmarks.GetDisplayNode().SetVisibility(False)
     example.targets.GetDisplayNode().SetSelectedColor(1, 1, 1)
