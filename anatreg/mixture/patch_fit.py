@@ -26,7 +26,10 @@ CONVINCING = 0.7  # centres brought home, less those driven out, for each that w
 
 
 def fit_patch(whole: Level, patch: Patch) -> tuple[Tensor, Waves] | None:
-    """The parameters and waves of a field to add to that of `whole`, if one closes the patch's gaps."""
+    """The parameters and waves of a field to add to that of `whole`, if one closes the patch's gaps.
+
+    It then moves the centres of `whole`, so that the next patch does not close the same gaps again.
+    """
     is_inside = (whole.field.positions - patch.middle[:, None]).abs().amax(0) < BOX_SIDE / 2
     waves = Waves(Box(patch.middle.cpu().numpy() - BOX_SIDE / 2, np.full(3, BOX_SIDE), margin=0), PATCH_WAVELENGTH)
     level = _level_inside(whole, is_inside, waves)
@@ -35,7 +38,10 @@ def fit_patch(whole: Level, patch: Patch) -> tuple[Tensor, Waves] | None:
         level.iterate(float(sigma))
     kept, is_matched = is_inside[: len(whole.centres)], Gaps(level, patch.tolerance).is_matched
     gained = (patch.is_astray[kept] & is_matched).sum() - (patch.is_matched[kept] & ~is_matched).sum()
-    return (level.parameters, waves) if gained > CONVINCING * patch.is_astray[kept].sum() else None
+    if gained <= CONVINCING * patch.is_astray[kept].sum():
+        return None
+    whole.displacements[:, is_inside] += level.displacements
+    return level.parameters, waves
 
 
 def _level_inside(whole: Level, is_inside: Tensor, waves: Waves) -> Level:
@@ -54,8 +60,6 @@ def _level_inside(whole: Level, is_inside: Tensor, waves: Waves) -> Level:
     level.sliding_sigma, level.independence = whole.sliding_sigma, whole.independence
     level.rest_stiffness = AGAINST_SLIDING if data.is_surface else 0.0
     if guides := whole.guides:
-        left = guides.targets - whole.displacements[:, count:]
-        level.guides = Springs(
-            *(part[..., is_inside[count:]] for part in (left, guides.axes, guides.along, guides.across))
-        )
+        parts = guides.targets - whole.displacements[:, count:], guides.axes, guides.along, guides.across
+        level.guides = Springs(*(part[..., is_inside[count:]] for part in parts))
     return level
