@@ -18,7 +18,7 @@ SLICER = {"slicer", "vtk"}
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
     "threads": NUMERIC,
-    "transform": NUMERIC | {"devices"},
+    "transform": NUMERIC | {"devices", "threads"},
     "mixture": NUMERIC | {"devices", "threads", "transform"},
     "network": NUMERIC | {"devices", "transform"},
     "alignment": NUMERIC | CORE,

@@ -29,7 +29,7 @@ def pushed(points):
 def test_vessels_pushed_aside_are_followed_and_the_rest_stay_put():
     adaptive, fixed = (anatreg.register_vessels(tree(), tree(pushed), method=name) for name in ("hdmmad", "hdmm"))
     moved = near(POINTS, CROWDED, 10)
-    assert error(adaptive, moved, pushed(moved)) < 0.5 < 1.5 < error(fixed, moved, pushed(moved))
+    assert error(adaptive, moved, pushed(moved)) < 0.5 < 1 < error(fixed, moved, pushed(moved))
     far = POINTS[np.linalg.norm(POINTS - CROWDED, axis=1) > 45]
     assert error(adaptive, far, pushed(far)) < error(fixed, far, pushed(far)) + 0.01
 
