@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-import torch
 from cases import Case, Map, read_cases
 from generated_pairs import flow
 from markdown_tables import print_header, print_row
@@ -22,7 +21,9 @@ from point_files import Job
 from shape_data import ORGANS, organ_surfaces
 
 from anatreg.alignment import align
+from anatreg.devices import CPU
 from anatreg.files.carrying.resampling import Grid
+from anatreg.geometry.anatomy import SURFACE_SAMPLES
 from anatreg.geometry.arrays import unit
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surface_sampling import sample_surface
@@ -34,7 +35,7 @@ from anatreg.points import PointPairs
 
 METHODS = {"Fixed kernel": "hdmm", "Adaptive kernel": "hdmmad"}
 WIDTHS, CAVITIES, BEND = (0.08, 0.2), (0.2, 0.45), 0.08  # in radii
-SUBJECTS, PUSHES, SAMPLES, STEPS = 4, 8, 12_000, 8
+SUBJECTS, PUSHES, STEPS = 4, 8, 8
 
 
 def push(at: np.ndarray, shift: np.ndarray, width: float) -> Map:
@@ -66,7 +67,8 @@ def dented_organs(data: Path, rng: np.random.Generator) -> Iterator[Job]:
         width, at, bend = radius * rng.uniform(*WIDTHS), samples.positions[chosen], flow(rng, BEND * radius, radius)
         dented = push(at, -width * samples.directions[chosen], width)
         near = samples.positions[np.linalg.norm(samples.positions - at, axis=1) < 2 * width]
-        sides = sample_surfaces(surface, Surface.from_arrays(bend(dented(vertices)), rng.permutation(faces)), SAMPLES)
+        fixed = Surface.from_arrays(bend(dented(vertices)), rng.permutation(faces))
+        sides = sample_surfaces(surface, fixed, SURFACE_SAMPLES)
         yield Job(*sides, PointPairs(moving=near, fixed=bend(dented(near))))
 
 
@@ -82,13 +84,13 @@ def resected_organs(data: Path, rng: np.random.Generator) -> Iterator[Job]:
             voxels[tuple(indices[reaches < 1].T)] = 0
             vertices, faces = arrays_of(surface_of(Structure(organ, grid.image(voxels))))
             bend, near = flow(rng, BEND * radius, radius), tissue[(reaches > 1) & (reaches < 1.6)]
-            sides = sample_surfaces(whole, Surface.from_arrays(bend(vertices), faces), SAMPLES)
+            sides = sample_surfaces(whole, Surface.from_arrays(bend(vertices), faces), SURFACE_SAMPLES)
             yield Job(*sides, PointPairs(moving=near, fixed=bend(near)))
 
 
 def error_and_seconds(job: Job, method: str) -> tuple[float, float]:
     start = time.perf_counter()
-    warp = align(job.moving, job.fixed, Options(method=method), torch.device("cpu"))
+    warp = align(job.moving, job.fixed, Options(method=method), CPU)
     seconds = time.perf_counter() - start
     return np.linalg.norm(warp.to_moving(job.truth.fixed) - job.truth.moving, axis=1).mean(), seconds
 

@@ -95,6 +95,5 @@ class Cloud:
     def moments(self) -> Tensor:
         """(11, N): 1, radius, position, and the direction's xx, yy, zz, xy, yz and zx, each times the amount."""
         products = self.directions.square(), self.directions * self.directions.roll(-1, 0)
-        return torch.cat([torch.ones_like(self.amounts[None]), self.radii[None], self.positions, *products]).mul_(
-            self.amounts
-        )
+        rows = torch.cat([torch.ones_like(self.amounts[None]), self.radii[None], self.positions, *products])
+        return rows.mul_(self.amounts)

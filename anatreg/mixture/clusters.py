@@ -6,7 +6,7 @@ from torch import Tensor
 
 from anatreg.mixture.cloud import Cloud, every_nth
 from anatreg.mixture.groups import Groups
-from anatreg.mixture.neighbours import ranking_distances
+from anatreg.mixture.neighbours import nearest_of_few
 from anatreg.mixture.pooling import pool_to_count
 from anatreg.points import Orientation
 
@@ -28,7 +28,7 @@ class Clusters(Groups):
     @classmethod
     def around(cls, middles: Tensor, positions: Tensor) -> "Clusters":
         """Each of `positions` (3, N) joins the nearest of `middles` (3, C)."""
-        return cls(middles, ranking_distances(positions, middles).min(1).indices)
+        return cls(middles, nearest_of_few(positions, middles))
 
     def first(self, count: int) -> "Clusters":
         """The same clusters, of the first `count` points only."""

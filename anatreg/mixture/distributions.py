@@ -22,9 +22,8 @@ class Table:
 
     def __init__(self, arguments: np.ndarray, values: np.ndarray, device: torch.device) -> None:
         self._first, self._per_unit = float(arguments[0]), (TABLE_SIZE - 1) / float(np.ptp(arguments))
-        evenly = np.interp(
-            self._first + np.arange(TABLE_SIZE + 1) / self._per_unit, arguments, values
-        )  # needs no search
+        # Resampled at even steps, so that a look-up needs no search.
+        evenly = np.interp(self._first + np.arange(TABLE_SIZE + 1) / self._per_unit, arguments, values)
         self._values, self._rises = on_device(np.stack([evenly[:-1], np.diff(evenly)]), device)
 
     def __call__(self, argument: Tensor) -> Tensor:

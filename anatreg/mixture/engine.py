@@ -68,10 +68,8 @@ class Engine:
         self._guess, self._guessed_shifts = space.enter(guess)
         everything = torch.cat([space.centres.positions, space.data.positions, self._landmarks, self._guess], dim=1)
         self._box, self._middles = Box.around(everything, FADE_MARGIN), cluster_middles(space.centres)
-        self._spectrum, self._waves = (
-            Spectrum.supple(max(len(space.centres), len(space.data))),
-            Waves(self._box, np.inf),
-        )
+        self._spectrum = Spectrum.supple(max(len(space.centres), len(space.data)))
+        self._waves = Waves(self._box, np.inf)
         self._parameters = torch.zeros(3, AFFINE_TERMS, device=space.device)
         self._level: Level | None = None
         self._taken: tuple[Step, Outcome] | None = None  # the latest

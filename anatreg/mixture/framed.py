@@ -32,10 +32,12 @@ class Framed:
             if not np.ptp(near.positions, axis=0).any() or set(parts_of(near)) != set(parts_of(points)):
                 break
             points, spread = near, Spread.of(main_points(near))
-        cloud, amount = Cloud.of(points, device, spread.centre, spread.radius, spread.axes), np.median(points.weights)
+        cloud, even_spacing = Cloud.of(points, device, spread.centre, spread.radius, spread.axes), None
         if cloud.is_surface:
-            return cls(cloud, spread, is_curves, PACKING * float(amount) ** 0.5 / spread.radius)
-        return cls(cloud, spread, is_curves, float(amount) / spread.radius if is_curves else None)
+            even_spacing = PACKING * float(np.median(points.weights)) ** 0.5 / spread.radius
+        elif is_curves:
+            even_spacing = float(np.median(points.weights)) / spread.radius
+        return cls(cloud, spread, is_curves, even_spacing)
 
     @cached_property
     def spacing(self) -> float:

@@ -95,6 +95,11 @@ def ranking_distances(queries: Tensor, points: Tensor) -> Tensor:
     return torch.addmm(dots(points, points), queries.T, points, alpha=-2)
 
 
+def nearest_of_few(queries: Tensor, points: Tensor) -> Tensor:
+    """(M,): the nearest of (3, N) `points` to each of (3, M) `queries`, where all pairs are quicker than a search."""
+    return ranking_distances(queries, points).min(1).indices
+
+
 def spacing_of(positions: Tensor) -> float:
     """The typical distance from one of (3, N) points to its nearest neighbour."""
     probes = positions[:, every_nth(positions.shape[1], SPACING_PROBES)]

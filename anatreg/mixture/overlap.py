@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from anatreg.mixture.cloud import Cloud, dots, every_nth
-from anatreg.mixture.neighbours import ranking_distances
+from anatreg.mixture.neighbours import nearest_of_few, ranking_distances
 from anatreg.points import Orientation
 
 VIEW = 0.2  # in radii: further than this from the other side, a point is out of its view
@@ -26,7 +26,7 @@ def unseen_shares(first: Cloud, second: Cloud) -> tuple[float, float]:
 def typical_gap(positions: Tensor, surface: Cloud) -> float:
     """The median distance of (3, N) `positions` from a surface, along its normals."""
     probes = positions[:, every_nth(positions.shape[1], PROBES // 2)]
-    nearest = ranking_distances(probes, surface.positions).min(1).indices
+    nearest = nearest_of_few(probes, surface.positions)
     return float(dots(probes - surface.positions[:, nearest], surface.directions[:, nearest]).abs().median())
 
 

@@ -37,11 +37,10 @@ def pool_to_count(cloud: Cloud, count: int) -> Cloud:
 
 def cells_of(cloud: Cloud, cell: float) -> Groups:
     """The points of each occupied cube."""
-    keys = cube_keys(cloud.positions * (1 / cell), cloud.parts)
+    cubes = Groups.by(cube_keys(cloud.positions * (1 / cell), cloud.parts))
     if cloud.orientation is not Orientation.NORMAL:
-        return Groups.by(keys)
+        return cubes
     # The two walls of a thin lobe can share a cube; their normals would cancel.
-    cubes = Groups.by(keys)
     return cubes.split(dots(cloud.directions, cubes.spread(_main_axes(cubes.sums(cloud.moments[5:])))) > 0)
 
 

@@ -68,7 +68,7 @@ class Schedule:
 
     def __init__(self, space: Workspace, first_cell: float) -> None:
         centres, data, are_curves = space.centres, space.data, space.are_curves
-        self._centres, self._data, self._spacing = centres, data, space.spacing
+        self._centres, self._data, self._spacing = centres, data, space.spacing()
         self._first_cell, self._first = first_cell, (pool(centres, first_cell), pool(data, first_cell))
         if centres.is_surface:
             self._alike_within = ALIKE_FOR_SURFACES

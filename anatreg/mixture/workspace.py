@@ -19,11 +19,16 @@ class Workspace:
             pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1.0
         radii = spread.radius, moving.spread.radius / scale
         self.to_fixed = spread.to_world(max(radii))
+        self._sides, self._radii = (fixed, moving), radii
         self.are_curves = fixed.is_curves or moving.is_curves
-        self.spacing = max(fixed.spacing * radii[0], moving.spacing * radii[1]) / max(radii)  # of the sparser side
         self.to_moving = pose @ self.to_fixed
         self.centres = fixed.cloud.moved(np.linalg.inv(self.to_fixed) @ fixed.to_world)
         self.data = moving.cloud.moved(np.linalg.inv(self.to_moving) @ moving.to_world)
+
+    def spacing(self) -> float:
+        """That of the sparser side. It may take a search, which a trial that only follows a guess is spared."""
+        spacings = (side.spacing * radius for side, radius in zip(self._sides, self._radii, strict=True))
+        return max(spacings) / max(self._radii)
 
     def enter(self, pairs: PointPairs | None) -> tuple[Tensor, Tensor]:
         """(3, N) each: the pairs' fixed points, and the displacements that take them to the moving ones."""
