@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parents[1] / "anatreg"
 BASICS = {"errors", "progress", "points", "space", "options", "colours"}
 NUMERIC = {"numpy", "scipy", "torch"}
 IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
-CORE = {"devices", "threads", "transform", "mixture", "network", "alignment"}
+CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
 LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "result", "registration"}
 SLICER = {"slicer", "vtk"}
 # What each layer may import, besides itself, the basics and the standard library.
@@ -19,12 +19,16 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
     "threads": NUMERIC,
     "transform": NUMERIC | {"devices", "threads"},
-    "mixture": NUMERIC | {"devices", "threads", "transform"},
+    "clouds": NUMERIC | {"devices", "threads", "transform"},
+    "pose": NUMERIC | {"transform", "clouds"},
+    "terms": NUMERIC | {"devices", "clouds"},
+    "priors": NUMERIC | {"devices", "transform", "clouds", "terms"},
+    "solver": NUMERIC | {"devices", "transform", "clouds", "pose", "terms", "priors"},
     "network": NUMERIC | {"devices", "transform"},
     "alignment": NUMERIC | CORE,
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},
-    "quality": IMAGING | {"devices", "geometry", "mixture", "transform"},
+    "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "transform"},
     "files": IMAGING | {"PIL", "geometry", "transform"},
     "result": IMAGING | {"geometry", "transform", "quality", "files"},
     "registration": NUMERIC | LOGIC,

@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from anatreg.mixture.engine import Engine
-from anatreg.mixture.frame import moved
-from anatreg.mixture.framed import Framed
-from anatreg.mixture.overlap import unseen_shares
-from anatreg.mixture.pose_choice import Guesser, choose_pose
-from anatreg.mixture.settings import METHODS
+from anatreg.clouds.frame import moved
+from anatreg.clouds.framed import Framed
+from anatreg.clouds.overlap import unseen_shares
 from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
+from anatreg.pose.start import placed, starting_transform
 from anatreg.progress import Progress, part_of, silent
+from anatreg.solver.engine import Engine
+from anatreg.solver.pose_choice import Guesser, choose_pose
+from anatreg.terms.settings import METHODS
 from anatreg.threads import one_thread
 from anatreg.transform.inversion import inverted
 from anatreg.transform.warp import Warp, apply_affine
@@ -32,6 +33,25 @@ def align(
     device: torch.device,
     guides: PointPairs | None = None,
     progress: Progress = silent,
+    initial: np.ndarray | None = None,
+) -> Warp:
+    """`initial` (4, 4) is a linear transform to start from. Like the result, it takes fixed points to moving ones."""
+    start = starting_transform(moving, initial, options.mirror)
+    if start is None:
+        return _align(moving, fixed, options, device, guides, progress)
+    placing = np.linalg.inv(start)
+    guides = guides and PointPairs(moving=apply_affine(placing, guides.moving), fixed=guides.fixed)
+    warp = _align(placed(moving, placing), fixed, options, device, guides, progress)
+    return Warp(start @ warp.affine, warp.spline)
+
+
+def _align(
+    moving: OrientedPoints,
+    fixed: OrientedPoints,
+    options: Options,
+    device: torch.device,
+    guides: PointPairs | None,
+    progress: Progress,
 ) -> Warp:
     progress("Finding the pose", 0.0)
     sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None
@@ -59,8 +79,8 @@ def _moving_is_a_part(fixed: Framed, moving: Framed, pose: np.ndarray) -> bool:
     Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
     do no harm.
     """
-    placed = moving.cloud.moved(np.linalg.inv(pose @ fixed.to_world) @ moving.to_world)
-    fixed_unseen, moving_unseen = unseen_shares(fixed.cloud, placed)
+    in_place = moving.cloud.moved(np.linalg.inv(pose @ fixed.to_world) @ moving.to_world)
+    fixed_unseen, moving_unseen = unseen_shares(fixed.cloud, in_place)
     return fixed_unseen > moving_unseen + CLEARLY_MORE
 
 

@@ -11,6 +11,7 @@ CHOICES = {
     "mode": ("accurate", "instant", "mixture"),
     "device": ("auto", "cpu", "cuda", "mps"),
     "landmark_use": ("check", "guide"),
+    "pose": ("auto", "keep", "search"),
 }
 STIFFNESS_RANGE = 0.01, 100.0
 
@@ -26,11 +27,15 @@ class Options:
     stiffness: float = 1.0  # relative to the stiffness estimated from the data
     device: str = "auto"
     landmark_use: str = "check"  # landmarks either measure the error or pull the fit
+    pose: str = "auto"  # how the inputs lie: trusted unless the data say otherwise, kept as the start, or ignored
+    mirror: bool = False  # a left structure against a right one
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"The option {name} must be one of {', '.join(choices)}, not {value!r}.")
+        if self.mirror not in (True, False):
+            raise InputError(f"The option mirror must be True or False, not {self.mirror!r}.")
         softest, stiffest = STIFFNESS_RANGE
         if not softest <= self.stiffness <= stiffest:
             raise InputError(f"The stiffness must be from {softest:g} to {stiffest:g}, not {self.stiffness}.")

@@ -7,6 +7,7 @@ import torch
 
 from anatreg.alignment import align
 from anatreg.devices import choose_device, is_out_of_gpu_memory
+from anatreg.files.initial_transform import TransformSource, load_initial_transform
 from anatreg.files.landmarks import LandmarkSource, load_landmark_pairs
 from anatreg.files.segments import SegmentChoice
 from anatreg.files.sides import Side, load_sides
@@ -39,6 +40,7 @@ def register(
     pair_by_name: bool = False,
     moving_landmarks: LandmarkSource | None = None,
     fixed_landmarks: LandmarkSource | None = None,
+    initial_transform: TransformSource | None = None,
     space: str = "LPS",
     progress: Progress = silent,
     **options: Any,
@@ -47,12 +49,15 @@ def register(
 
     `segment` picks from label maps by name or label, unless a side has its own choice. Several are joined, or with
     `pair_by_name` matched one to one. `space` is that of bare arrays and `vtkPolyData`, and of the points that the
-    result takes and gives. The other options are the fields of `Options`. Bad input raises `InputError`.
+    result takes and gives. `initial_transform` is a linear one to start from: a 4 x 4 array that takes moving points
+    to fixed ones, or an ITK transform or its file. The other options are the fields of `Options`.
+    Bad input raises `InputError`.
     """
     settings, clock = Options(**options), [time.perf_counter()]
     device = choose_device(settings.device)
     progress("Reading", 0.0)
     landmarks = load_landmark_pairs(moving_landmarks, fixed_landmarks, space)
+    initial = None if initial_transform is None else load_initial_transform(initial_transform, space)
     segments = (
         segment if moving_segment is None else moving_segment,
         segment if fixed_segment is None else fixed_segment,
@@ -68,13 +73,13 @@ def register(
     guides = landmarks if settings.landmark_use == "guide" else None
     job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
     try:
-        warp = align(*job, device, guides, aligning)
+        warp = align(*job, device, guides, aligning, initial)
     except RuntimeError as error:
         if device.type == "cpu" or not is_out_of_gpu_memory(error):
             raise
         device = torch.device("cpu")
         notes.append("The GPU ran out of memory, so the job was finished on the CPU.")
-        warp = align(*job, device, guides, aligning)
+        warp = align(*job, device, guides, aligning, initial)
     clock.append(time.perf_counter())
     progress("Done", 1.0)
     seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}

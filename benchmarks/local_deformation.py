@@ -21,6 +21,7 @@ from point_files import Job
 from shape_data import ORGANS, organ_surfaces
 
 from anatreg.alignment import align
+from anatreg.clouds.frame import Spread
 from anatreg.devices import CPU
 from anatreg.files.carrying.resampling import Grid
 from anatreg.geometry.anatomy import SURFACE_SAMPLES
@@ -29,7 +30,6 @@ from anatreg.geometry.structure import Structure
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.surfaces import sample_surfaces, surface_of
 from anatreg.geometry.triangles import Surface, arrays_of
-from anatreg.mixture.frame import Spread
 from anatreg.options import Options
 from anatreg.points import PointPairs
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import digamma, gammaln, hyp1f1, logsumexp
 
-from anatreg.mixture.distributions import FEWEST_DEGREES, HIGHEST_CONCENTRATION, MOST_DEGREES
+from anatreg.terms.distributions import FEWEST_DEGREES, HIGHEST_CONCENTRATION, MOST_DEGREES
 
 
 def root(function, low, high):

@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from anatreg.clouds.frame import turned
 from anatreg.geometry.vessel_clouds import oriented_cloud
-from anatreg.mixture.frame import turned
 from anatreg.network.shapes import generated_shape
 from anatreg.points import PointPairs
 

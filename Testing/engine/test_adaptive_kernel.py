@@ -8,8 +8,8 @@ from point_sets import bend, dent
 import anatreg
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.surface_sampling import sample_surface
-from anatreg.mixture import engine
-from anatreg.mixture.patches import find_patches
+from anatreg.solver import engine
+from anatreg.solver.patches import find_patches
 
 POINTS = TREE.positions
 SAMPLES = sample_surface(lump(), 2000)

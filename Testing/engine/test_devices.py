@@ -11,16 +11,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from anatreg import alignment
+from anatreg.clouds import groups, neighbours
+from anatreg.clouds.framed import Framed
+from anatreg.clouds.neighbours import PointSearch
 from anatreg.devices import CPU, choose_device
 from anatreg.errors import CancelledError
-from anatreg.mixture import groups, neighbours
-from anatreg.mixture.engine import Engine
-from anatreg.mixture.framed import Framed
-from anatreg.mixture.level import Level
-from anatreg.mixture.neighbours import PointSearch
-from anatreg.mixture.settings import Settings
 from anatreg.network.training import TrainingPlan, train
 from anatreg.options import Options
+from anatreg.solver.engine import Engine
+from anatreg.solver.level import Level
+from anatreg.terms.settings import Settings
 from anatreg.transform import lattice
 
 GPU = choose_device("auto")

@@ -7,17 +7,17 @@ import pytest
 import torch
 from dense_reference import DenseMixture
 
+from anatreg.clouds.cloud import Cloud, columns
+from anatreg.clouds.clusters import Clusters
 from anatreg.devices import CPU
-from anatreg.mixture.cloud import Cloud, columns
-from anatreg.mixture.clusters import Clusters
-from anatreg.mixture.components import Components
-from anatreg.mixture.field import Field
-from anatreg.mixture.level import Level
-from anatreg.mixture.settings import METHODS
-from anatreg.mixture.solver import Solver
-from anatreg.mixture.spectrum import Spectrum
-from anatreg.mixture.waves import AFFINE_TERMS, Box, SplineMap, Waves
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.priors.field import Field
+from anatreg.priors.spectrum import Spectrum
+from anatreg.priors.waves import AFFINE_TERMS, Box, SplineMap, Waves
+from anatreg.solver.conjugate_gradients import Solver
+from anatreg.solver.level import Level
+from anatreg.terms.components import Components
+from anatreg.terms.settings import METHODS
 from anatreg.transform.lattice import SplineSampler
 
 AMPLITUDE, WIDTH, STRAIN, SIGMA = 0.1, 0.5, 0.1, 0.3

@@ -14,8 +14,16 @@ if TYPE_CHECKING:
     from anatreg.result import Result
 
 ALIGNMENT_FAILED = 3
-FILE_ARGUMENTS = "moving", "fixed", "moving_landmarks", "fixed_landmarks", "weights"
-INPUT_OPTIONS = "segment", "moving_segment", "fixed_segment", "pair_by_name", "moving_landmarks", "fixed_landmarks"
+FILE_ARGUMENTS = "moving", "fixed", "moving_landmarks", "fixed_landmarks", "weights", "initial_transform"
+INPUT_OPTIONS = (
+    "segment",
+    "moving_segment",
+    "fixed_segment",
+    "pair_by_name",
+    "moving_landmarks",
+    "fixed_landmarks",
+    "initial_transform",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
@@ -27,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
     add_segment_arguments(parser)
     add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
     add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
+    add("--initial-transform", type=Path, metavar="FILE", help="a linear ITK or Slicer transform to start from")
     add_options(parser, kind)
 
 
@@ -41,6 +50,8 @@ def add_segment_arguments(parser: argparse.ArgumentParser) -> None:
 def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
     add = parser.add_argument_group("advanced", "The first choice is the default.").add_argument
     add("--landmark-use", choices=CHOICES["landmark_use"], help="measure the error at the landmarks, or follow them")
+    add("--pose", choices=CHOICES["pose"], help="keep starts from how the inputs lie; search ignores that")
+    add("--mirror", action="store_true", default=None, help="align a left structure with a right one")
     add("--stop-at", choices=CHOICES["stop_at"])
     add("--method", choices=CHOICES["method"], help="the mixture model")
     add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")

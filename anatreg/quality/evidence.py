@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatreg.mixture.closest_points import fit_of
-from anatreg.mixture.frame import Spread, turned
+from anatreg.clouds.frame import Spread, turned
 from anatreg.points import Orientation, OrientedPoints, parts_of
+from anatreg.pose.icp import fit_of
 from anatreg.quality.comparison import Comparison
 from anatreg.quality.distances import Nearest
 from anatreg.quality.sampling import patches_of, typical_spacing
@@ -42,6 +42,7 @@ def gather_evidence(moving: Comparison, fixed: Comparison, warp: Warp, tolerance
     best = max(sides, key=lambda side: side.matched)
     left, stretches, right = np.linalg.svd(best.jacobians[best.in_view] if best.in_view.any() else best.jacobians)
     logs, mean_turn = np.log(stretches), (left @ right).mean(axis=0)
+    mean_turn[:, 0] *= np.sign(np.linalg.det(warp.affine))  # a mirror from left to right is no turn
     return Evidence(
         size_ratio=max(radii) / min(radii),
         matched=best.matched,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from anatreg.clouds.cloud import Cloud
+from anatreg.clouds.neighbours import spacing_of
+from anatreg.clouds.pooling import cells_of
 from anatreg.devices import CPU
-from anatreg.mixture.cloud import Cloud
-from anatreg.mixture.neighbours import spacing_of
-from anatreg.mixture.pooling import cells_of
 from anatreg.points import OrientedPoints
 
 

@@ -7,8 +7,8 @@ deformation between it and the point, of which the fitted field's own bending ov
 import numpy as np
 from scipy.spatial import cKDTree
 
+from anatreg.clouds.frame import Spread
 from anatreg.geometry.arrays import sums_of_each
-from anatreg.mixture.frame import Spread
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.quality.sampling import patches_of
 from anatreg.transform.warp import Warp

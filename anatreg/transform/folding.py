@@ -73,7 +73,7 @@ def _lift(coefficients: Tensor, found: Tensor, refinement: int, aim: float) -> T
 @one_thread()
 def determinant_range(warp: Warp) -> tuple[float, float]:
     """The least and the greatest change of volume of `warp.to_moving`, at the spline's nodes."""
-    scale = float(np.linalg.det(warp.affine[:3, :3]))
+    scale = abs(float(np.linalg.det(warp.affine[:3, :3])))  # a mirror is no fold
     if warp.spline is None:
         return scale, scale
     least, most = determinants(torch.as_tensor(warp.spline.coefficients, dtype=torch.float32)).aminmax()

@@ -12,8 +12,8 @@ from cases import Map, thinned
 from torch import Tensor
 
 from anatreg.devices import CPU
-from anatreg.mixture.distributions import directional, student_t
 from anatreg.points import OrientedPoints
+from anatreg.terms.distributions import directional, student_t
 from vessel_variants.embedding import embedding_residuals
 from vessel_variants.variants import Variant
 

@@ -13,17 +13,17 @@ from scipy import sparse
 from torch import Tensor
 
 from anatreg.alignment import align
-from anatreg.mixture.engine import Engine
-from anatreg.mixture.field import Field
-from anatreg.mixture.frame import Spread
-from anatreg.mixture.framed import Framed
-from anatreg.mixture.level import Level
-from anatreg.mixture.schedule import Step
-from anatreg.mixture.settings import Settings
-from anatreg.mixture.solver import Solver
-from anatreg.mixture.springs import Springs
+from anatreg.clouds.frame import Spread
+from anatreg.clouds.framed import Framed
 from anatreg.options import Options
 from anatreg.points import OrientedPoints
+from anatreg.priors.field import Field
+from anatreg.solver.conjugate_gradients import Solver
+from anatreg.solver.engine import Engine
+from anatreg.solver.level import Level
+from anatreg.solver.schedule import Step
+from anatreg.terms.settings import Settings
+from anatreg.terms.springs import Springs
 from anatreg.transform.warp import apply_affine
 from vessel_variants.embedding import embedding_residuals
 from vessel_variants.variants import Variant

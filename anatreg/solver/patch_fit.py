@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import every_nth
-from anatreg.mixture.clusters import Clusters
-from anatreg.mixture.field import Field
-from anatreg.mixture.level import Level
-from anatreg.mixture.patches import Gaps, Patch
-from anatreg.mixture.solver import Solver
-from anatreg.mixture.spectrum import Spectrum
-from anatreg.mixture.springs import Springs
-from anatreg.mixture.waves import AFFINE_TERMS, Box, Waves
+from anatreg.clouds.cloud import every_nth
+from anatreg.clouds.clusters import Clusters
+from anatreg.priors.field import Field
+from anatreg.priors.spectrum import Spectrum
+from anatreg.priors.waves import AFFINE_TERMS, Box, Waves
+from anatreg.solver.conjugate_gradients import Solver
+from anatreg.solver.level import Level
+from anatreg.solver.patches import Gaps, Patch
+from anatreg.terms.springs import Springs
 
 BOX_SIDE, PATCH_WAVELENGTH = 0.8, 0.25
 AMPLITUDE, FALL = 0.35, 1.3  # of a spectrum that is a power of the wavenumber

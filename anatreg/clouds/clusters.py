@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud, every_nth
-from anatreg.mixture.groups import Groups
-from anatreg.mixture.neighbours import nearest_of_few
-from anatreg.mixture.pooling import pool_to_count
+from anatreg.clouds.cloud import Cloud, every_nth
+from anatreg.clouds.groups import Groups
+from anatreg.clouds.neighbours import nearest_of_few
+from anatreg.clouds.pooling import pool_to_count
 from anatreg.points import Orientation
 
 CLUSTERS = 80

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from anatreg.mixture.frame import Spread
+from anatreg.clouds.frame import Spread
 from anatreg.points import Orientation, OrientedPoints, parts_of
 
 REACH = 0.08  # of the radius: how near counts as touching

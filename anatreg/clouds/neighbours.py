@@ -7,8 +7,8 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+from anatreg.clouds.cloud import Cloud, dots, every_nth
 from anatreg.devices import on_host
-from anatreg.mixture.cloud import Cloud, dots, every_nth
 from anatreg.threads import usual_threads
 
 DISTANCES_AT_ONCE = 1 << 26  # bounds a GPU's memory

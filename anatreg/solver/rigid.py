@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from anatreg.mixture.field import Field
-from anatreg.mixture.springs import Springs
-from anatreg.mixture.waves import AFFINE_TERMS
+from anatreg.priors.field import Field
+from anatreg.priors.waves import AFFINE_TERMS
+from anatreg.terms.springs import Springs
 
 
 def rigid_step(field: Field, springs: Springs, parameters: Tensor, displacements: Tensor) -> tuple[Tensor, Tensor]:

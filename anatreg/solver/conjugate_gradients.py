@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.clouds.clusters import Clusters
 from anatreg.devices import on_device
-from anatreg.mixture.clusters import Clusters
-from anatreg.mixture.field import Field
-from anatreg.mixture.springs import Springs
-from anatreg.mixture.waves import AFFINE_TERMS
+from anatreg.priors.field import Field
+from anatreg.priors.waves import AFFINE_TERMS
+from anatreg.terms.springs import Springs
 
 LONG_WAVES = 200  # how many the preconditioner treats exactly
 

@@ -11,26 +11,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.mixture.clusters import Clusters, cluster_middles
-from anatreg.mixture.components import Components
-from anatreg.mixture.distributions import FEWEST_DEGREES
-from anatreg.mixture.export import to_warp
-from anatreg.mixture.field import Field
-from anatreg.mixture.framed import Framed
-from anatreg.mixture.least_sliding import rest_stiffness
-from anatreg.mixture.level import Level
-from anatreg.mixture.overlap import typical_gap, unseen_shares
-from anatreg.mixture.patch_fit import PATCH_WAVELENGTH, fit_patch
-from anatreg.mixture.patches import find_patches
-from anatreg.mixture.schedule import CELL_RATIO, CELLS_PER_WAVE, COARSEST_CELL, Outcome, Schedule, Step
-from anatreg.mixture.settings import Settings
-from anatreg.mixture.solver import Solver
-from anatreg.mixture.spectrum import Spectrum
-from anatreg.mixture.springs import Springs
-from anatreg.mixture.waves import AFFINE_TERMS, Box, Waves
-from anatreg.mixture.workspace import Workspace
+from anatreg.clouds.clusters import Clusters, cluster_middles
+from anatreg.clouds.framed import Framed
+from anatreg.clouds.overlap import typical_gap, unseen_shares
 from anatreg.points import Orientation, PointPairs
+from anatreg.priors.field import Field
+from anatreg.priors.least_sliding import rest_stiffness
+from anatreg.priors.spectrum import Spectrum
+from anatreg.priors.waves import AFFINE_TERMS, Box, Waves
 from anatreg.progress import Progress, part_of, silent
+from anatreg.solver.conjugate_gradients import Solver
+from anatreg.solver.export import to_warp
+from anatreg.solver.level import Level
+from anatreg.solver.patch_fit import PATCH_WAVELENGTH, fit_patch
+from anatreg.solver.patches import find_patches
+from anatreg.solver.schedule import CELL_RATIO, CELLS_PER_WAVE, COARSEST_CELL, Outcome, Schedule, Step
+from anatreg.solver.workspace import Workspace
+from anatreg.terms.components import Components
+from anatreg.terms.distributions import FEWEST_DEGREES
+from anatreg.terms.settings import Settings
+from anatreg.terms.springs import Springs
 from anatreg.transform.warp import Warp
 
 # Lengths are in radii of the anatomy.

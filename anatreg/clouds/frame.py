@@ -41,6 +41,6 @@ def moved(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:
 
 def turned(points: OrientedPoints, jacobians: np.ndarray) -> np.ndarray:
     """The points' directions after a map with these (N, 3, 3) derivatives at them."""
-    turns = jacobians if points.orientation is Orientation.TANGENT else np.linalg.inv(jacobians).mT
+    turns = jacobians if points.orientation is Orientation.TANGENT else np.linalg.inv(jacobians).swapaxes(1, 2)
     directions = np.einsum("nij,nj->ni", turns, points.directions)
     return directions / np.linalg.norm(directions, axis=1, keepdims=True)

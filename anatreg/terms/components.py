@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import dots
-from anatreg.mixture.clusters import Clusters
-from anatreg.mixture.distributions import directional, student_t
-from anatreg.mixture.expectation import Matches, Pairs
-from anatreg.mixture.settings import Settings
+from anatreg.clouds.cloud import dots
+from anatreg.clouds.clusters import Clusters
+from anatreg.terms.distributions import directional, student_t
+from anatreg.terms.expectation import Matches, Pairs
+from anatreg.terms.settings import Settings
 
 TRUSTED_KAPPA = 5.0  # from here on, directions are good enough to slide along
 

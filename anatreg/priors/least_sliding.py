@@ -4,8 +4,8 @@ import math
 
 from torch import Tensor
 
-from anatreg.mixture.cloud import dots
-from anatreg.mixture.spectrum import Spectrum
+from anatreg.clouds.cloud import dots
+from anatreg.priors.spectrum import Spectrum
 
 # Lengths are in radii of the anatomy.
 SAME_FRAME = 0.4  # a pose that moves the surface further shows that the inputs' frames are unrelated

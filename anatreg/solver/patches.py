@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from anatreg.mixture.cloud import dots, every_nth, unit
-from anatreg.mixture.level import Level
-from anatreg.mixture.neighbours import ranking_distances
+from anatreg.clouds.cloud import dots, every_nth, unit
+from anatreg.clouds.neighbours import ranking_distances
+from anatreg.solver.level import Level
 
 NARROWEST_GAP, WIDEST_GAP = 0.01, 0.15
 SIGMAS = 3  # a narrower gap is noise

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud, dots, every_nth
-from anatreg.mixture.neighbours import nearest_of_few, ranking_distances
+from anatreg.clouds.cloud import Cloud, dots, every_nth
+from anatreg.clouds.neighbours import nearest_of_few, ranking_distances
 from anatreg.points import Orientation
 
 VIEW = 0.2  # in radii: further than this from the other side, a point is out of its view

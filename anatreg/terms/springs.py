@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import dots
+from anatreg.clouds.cloud import dots
 
 
 class Springs:

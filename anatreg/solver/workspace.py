@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.clouds.cloud import columns
+from anatreg.clouds.framed import Framed
 from anatreg.devices import on_device
-from anatreg.mixture.cloud import columns
-from anatreg.mixture.framed import Framed
 from anatreg.points import PointPairs
 from anatreg.transform.warp import affine_from, apply_affine
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.mixture.waves import AFFINE_TERMS, BORDER, SplineMap, Waves
+from anatreg.priors.waves import AFFINE_TERMS, BORDER, SplineMap, Waves
 from anatreg.transform.lattice import SplineSampler
 
 DEGREE = 2  # follows the waves about as closely as the cubic spline that is saved, with 27 nodes a point for 64

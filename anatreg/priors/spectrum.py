@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import every_nth
-from anatreg.mixture.field import Field
-from anatreg.mixture.springs import Springs
-from anatreg.mixture.waves import AFFINE_TERMS, Waves
+from anatreg.clouds.cloud import every_nth
+from anatreg.priors.field import Field
+from anatreg.priors.waves import AFFINE_TERMS, Waves
+from anatreg.terms.springs import Springs
 
 OCTAVES = 8
 LOG_WAVENUMBERS = math.log(2) * np.arange(OCTAVES)

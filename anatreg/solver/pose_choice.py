@@ -7,14 +7,14 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from anatreg.mixture.closest_points import fit_of
-from anatreg.mixture.engine import Engine
-from anatreg.mixture.frame import Spread, turned
-from anatreg.mixture.framed import Framed
-from anatreg.mixture.poses import Pose, candidate_poses
-from anatreg.mixture.settings import Settings
+from anatreg.clouds.frame import Spread, turned
+from anatreg.clouds.framed import Framed
 from anatreg.points import Orientation, OrientedPoints, PointPairs, parts_of
+from anatreg.pose.hypotheses import Pose, candidate_poses
+from anatreg.pose.icp import fit_of
 from anatreg.progress import Progress, silent
+from anatreg.solver.engine import Engine
+from anatreg.terms.settings import Settings
 from anatreg.transform.warp import Warp, affine_from, apply_affine
 
 DOUBT_COST = 0.03  # of mismatch: inputs seldom lie turned, and a nearly symmetric shape must not flip for nothing

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from anatreg.mixture.closest_points import Fits, Target
-from anatreg.mixture.cloud import every_nth
-from anatreg.mixture.frame import Spread
-from anatreg.mixture.framed import Framed
+from anatreg.clouds.cloud import every_nth
+from anatreg.clouds.frame import Spread
+from anatreg.clouds.framed import Framed
 from anatreg.points import OrientedPoints
+from anatreg.pose.icp import Fits, Target
 from anatreg.transform.warp import affine_from, apply_affine
 
 LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from anatreg.mixture.cloud import Cloud
-from anatreg.mixture.frame import Spread, moved
-from anatreg.mixture.neighbours import spacing_of
-from anatreg.mixture.pooling import pool_to_count
+from anatreg.clouds.cloud import Cloud
+from anatreg.clouds.frame import Spread, moved
+from anatreg.clouds.neighbours import spacing_of
+from anatreg.clouds.pooling import pool_to_count
 from anatreg.points import OrientedPoints, main_points, parts_of
 
 STRAY = 8.0  # radii from the centre; under 2% of a side can lie further out

@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.mixture.waves import AFFINE_TERMS, SplineMap, Waves
-from anatreg.mixture.workspace import Workspace
+from anatreg.priors.waves import AFFINE_TERMS, SplineMap, Waves
+from anatreg.solver.workspace import Workspace
 from anatreg.transform.folding import unfold
 from anatreg.transform.warp import Spline, Warp, affine_from
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatreg.mixture.cloud import Cloud
-from anatreg.mixture.pooling import pool
-from anatreg.mixture.workspace import Workspace
+from anatreg.clouds.cloud import Cloud
+from anatreg.clouds.pooling import pool
+from anatreg.solver.workspace import Workspace
 
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65

@@ -5,15 +5,15 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud, dots, unit
-from anatreg.mixture.clusters import Clusters
-from anatreg.mixture.components import Components
-from anatreg.mixture.expectation import Neighbours, Pairs, expect
-from anatreg.mixture.neighbours import NeighbourSearch
-from anatreg.mixture.rigid import rigid_step
-from anatreg.mixture.settings import Settings
-from anatreg.mixture.solver import Solver
-from anatreg.mixture.springs import Springs
+from anatreg.clouds.cloud import Cloud, dots, unit
+from anatreg.clouds.clusters import Clusters
+from anatreg.clouds.neighbours import NeighbourSearch
+from anatreg.solver.conjugate_gradients import Solver
+from anatreg.solver.rigid import rigid_step
+from anatreg.terms.components import Components
+from anatreg.terms.expectation import Neighbours, Pairs, expect
+from anatreg.terms.settings import Settings
+from anatreg.terms.springs import Springs
 
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 

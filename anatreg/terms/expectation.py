@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud, dots
-from anatreg.mixture.distributions import directional, student_t
-from anatreg.mixture.groups import Groups
-from anatreg.mixture.settings import Settings
+from anatreg.clouds.cloud import Cloud, dots
+from anatreg.clouds.groups import Groups
 from anatreg.points import Orientation
+from anatreg.terms.distributions import directional, student_t
+from anatreg.terms.settings import Settings
 
 SAME_CURVE_COSINE = 0.7
 

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from anatreg.mixture.cloud import Cloud, dots, unit
-from anatreg.mixture.groups import Groups
+from anatreg.clouds.cloud import Cloud, dots, unit
+from anatreg.clouds.groups import Groups
 from anatreg.points import Orientation
 
 KEY_BITS = 17  # for each coordinate of a cube

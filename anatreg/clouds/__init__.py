@@ -1,0 +1,1 @@
+"""Oriented points on the device: their frame, coarser versions, and neighbours."""

@@ -1,1 +1,0 @@
-"""The EM engine. It needs only torch, NumPy and SciPy."""

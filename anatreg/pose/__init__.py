@@ -1,0 +1,1 @@
+"""Where one side lies in the other: hypotheses, ICP and the pose prior."""

@@ -1,0 +1,32 @@
+"""What the user says of the pose: a transform to start from, and whether one side is the other's mirror image."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from anatreg.clouds.frame import turned
+from anatreg.points import Orientation, OrientedPoints
+from anatreg.transform.warp import affine_from, apply_affine
+
+LEFT_TO_RIGHT = np.diag([-1.0, 1, 1])
+
+
+def starting_transform(moving: OrientedPoints, initial: np.ndarray | None, mirror: bool) -> np.ndarray | None:
+    """(4, 4), from fixed to moving. The mirror passes through the moving side's centre, unless `initial` has one."""
+    if not mirror or (initial is not None and np.linalg.det(initial) < 0):
+        return initial
+    initial = np.eye(4) if initial is None else initial
+    centre = apply_affine(np.linalg.inv(initial), np.average(moving.positions, axis=0, weights=moving.weights))
+    return initial @ affine_from(LEFT_TO_RIGHT, centre - LEFT_TO_RIGHT @ centre)
+
+
+def placed(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:
+    """The points after any linear transform. Outward normals stay outward in a mirror."""
+    scale = abs(np.linalg.det(matrix)) ** (1 / 3)
+    return replace(
+        points,
+        positions=apply_affine(matrix, points.positions),
+        directions=turned(points, matrix[None, :3, :3]),
+        weights=points.weights * scale ** (1 if points.orientation is Orientation.TANGENT else 2),
+        radii=None if points.radii is None else points.radii * scale,
+    )

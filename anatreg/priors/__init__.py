@@ -1,0 +1,1 @@
+"""What tissue can do: the spectral, locally adaptive and elastic priors."""

@@ -1,0 +1,1 @@
+"""Finds the most probable field: EM, conjugate gradients and the coarse-to-fine schedule."""

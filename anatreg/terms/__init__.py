@@ -1,0 +1,1 @@
+"""What the data say: the mixture of each structure, and landmarks."""
