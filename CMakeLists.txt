@@ -2,14 +2,12 @@ cmake_minimum_required(VERSION 3.20.6...3.28.0 FATAL_ERROR)
 
 project(AnatomyRegistration)
 
-# Where the repository is published. AnatomyRegistration.json gives the same address to the Extensions Index.
-set(repository "AnatomyRegistration/SlicerAnatomyRegistration")
-
-set(EXTENSION_HOMEPAGE "https://github.com/${repository}#readme")
+# The Extensions Index reads these lines by a regular expression, so they cannot hold a variable.
+set(EXTENSION_HOMEPAGE "https://github.com/AnatomyRegistration/SlicerAnatomyRegistration#readme")
 set(EXTENSION_CONTRIBUTORS "The AnatomyRegistration developers")
 set(EXTENSION_DESCRIPTION "Aligns deformed vessel trees and organ surfaces with nothing to tune, shows how far the result can be trusted, and carries tumours, plans and scans across. For research only.")
-set(EXTENSION_ICONURL "https://raw.githubusercontent.com/${repository}/main/Resources/AnatomyRegistration.png")
-set(EXTENSION_SCREENSHOTURLS "https://raw.githubusercontent.com/${repository}/main/docs/images/vessels-overlay.png https://raw.githubusercontent.com/${repository}/main/docs/images/shapes-carried.png")
+set(EXTENSION_ICONURL "https://raw.githubusercontent.com/AnatomyRegistration/SlicerAnatomyRegistration/main/Resources/AnatomyRegistration.png")
+set(EXTENSION_SCREENSHOTURLS "https://raw.githubusercontent.com/AnatomyRegistration/SlicerAnatomyRegistration/main/docs/images/vessels-overlay.png https://raw.githubusercontent.com/AnatomyRegistration/SlicerAnatomyRegistration/main/docs/images/shapes-carried.png")
 set(EXTENSION_DEPENDS PyTorch)
 
 find_package(Slicer REQUIRED)

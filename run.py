@@ -13,7 +13,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TORCH = "torch==2.13.0"  # the release that the tests and figures were run with
+TORCH = {
+    "linux": "torch==2.13.0",  # the release that the tests and figures were run with
+    "win32": "torch!=2.13.*",  # its licence files lie so deep that their paths pass Windows' 260 characters
+}.get(sys.platform, "torch")  # on a Mac, the last release that has a wheel for it
 
 
 def set_up(extras: str) -> None:

@@ -36,7 +36,7 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "commands": NUMERIC | IMAGING | LOGIC | {"cohort"},
     "cli": {"commands"},
     "scene": IMAGING | LOGIC | SLICER,
-    "gui": IMAGING | LOGIC | SLICER | {"scene", "qt", "ctk", "PyTorchUtils", "SampleData", "torch"},
+    "gui": IMAGING | LOGIC | SLICER | {"scene", "qt", "ctk", "PyTorchUtils", "SampleData", "torch", "packaging"},
     "__init__": set(),
     "__main__": {"cli"},
 }

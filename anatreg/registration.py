@@ -3,10 +3,8 @@
 import time
 from typing import Any
 
-import torch
-
 from anatreg.alignment import align
-from anatreg.devices import choose_device, is_out_of_gpu_memory
+from anatreg.devices import choose_device, run_on
 from anatreg.files.initial_transform import TransformSource, load_initial_transform
 from anatreg.files.landmarks import LandmarkSource, load_landmark_pairs
 from anatreg.files.segments import SegmentChoice
@@ -72,15 +70,9 @@ def register(
     ]
     guides = landmarks if settings.landmark_use == "guide" else None
     job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
-    try:
-        warp = align(*job, device, guides, aligning, initial)
-    except RuntimeError as error:
-        if device.type == "cpu" or not is_out_of_gpu_memory(error):
-            raise
-        device = torch.device("cpu")
-        notes.append("The GPU ran out of memory, so the job was finished on the CPU.")
-        warp = align(*job, device, guides, aligning, initial)
+    warp, device, note = run_on(device, settings.device, lambda place: align(*job, place, guides, aligning, initial))
+    notes += [note] if note else []
     clock.append(time.perf_counter())
     progress("Done", 1.0)
     seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
-    return Result(kind, *sides, warp, settings, device.type, seconds, landmarks, tuple(notes), space)
+    return Result(kind, *sides, warp, settings, device.type, seconds, landmarks, tuple(notes), space, initial)

@@ -32,6 +32,7 @@ class Result:
     landmarks: PointPairs | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()  # what the user should be told about the run
     space: str = "LPS"
+    initial_affine: np.ndarray | None = field(default=None, repr=False)  # from fixed to moving points, in LPS
 
     def to_fixed(self, points: ArrayLike) -> np.ndarray:
         """Where points (..., 3) of the moving anatomy lie in the fixed one."""

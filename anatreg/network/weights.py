@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import torch
 
 from anatreg.errors import InputError
+from anatreg.network.archive import read_archive
 from anatreg.network.base import ShapeNetwork
 from anatreg.network.matching import MatchingNetwork
 from anatreg.network.paper import PaperNetwork
@@ -64,10 +64,6 @@ def _read_archive(path: Path) -> object:
     if not path.is_file():
         raise InputError(f"The weight file {path} does not exist.")
     try:
-        # torch does not check the archive's checksums, and would read altered numbers without complaint.
-        with ZipFile(path) as archive:
-            if member := archive.testzip():
-                raise BadZipFile(member)
-        return torch.load(path, map_location="cpu", weights_only=True)
+        return read_archive(path)
     except Exception as error:  # a damaged archive or pickle can raise nearly anything
-        raise InputError(f"{path} is damaged, or is not a weight file.") from error
+        raise InputError(f"{path} is damaged, or is not a weight file: {str(error).rstrip('.')}.") from error

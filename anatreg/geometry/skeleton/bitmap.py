@@ -7,6 +7,8 @@ import numpy as np
 OFFSETS = np.array(list(itertools.product((-1, 0, 1), repeat=3)))  # of the neighbour that each bit of a code stands for
 CENTRE = 13
 _ROW_SHIFTS = np.arange(0, len(OFFSETS), 3, dtype=np.int32)[:, None]
+_HALF = 14  # bits
+_COUNTS = np.array([half.bit_count() for half in range(1 << _HALF)], dtype=np.uint8)
 
 
 class Bitmap:
@@ -28,6 +30,11 @@ class Bitmap:
         before = keys - 1
         rows = (self._words[self._rows + (before >> 3)] >> (before & 7).astype(np.uint16)) & 7
         return np.bitwise_or.reduce(rows << _ROW_SHIFTS) & ~(1 << CENTRE)
+
+
+def count_bits(codes: np.ndarray) -> np.ndarray:
+    """`np.bitwise_count`, which NumPy 1 lacks."""
+    return _COUNTS.take(codes & ((1 << _HALF) - 1)) + _COUNTS.take(codes >> _HALF)
 
 
 def _places(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

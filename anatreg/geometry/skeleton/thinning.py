@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 
 from anatreg.geometry.graph import VesselGraph
-from anatreg.geometry.skeleton.bitmap import CENTRE, OFFSETS, Bitmap
+from anatreg.geometry.skeleton.bitmap import CENTRE, OFFSETS, Bitmap, count_bits
 from anatreg.geometry.skeleton.topology import is_removable
 from anatreg.geometry.skeleton.voxels import Voxels
 
@@ -31,7 +31,7 @@ def thin(voxels: Voxels) -> VesselGraph:
                 bitmap.clear(keys[gone])
                 is_set[gone] = False
             # A voxel that had to stay with two neighbours or fewer is part of a curve for good.
-            waiting = waiting[is_set[waiting] & (np.bitwise_count(last_codes[waiting]) > 2)]
+            waiting = waiting[is_set[waiting] & (count_bits(last_codes[waiting]) > 2)]
             codes = bitmap.codes(keys[waiting])
             has_changed = codes != last_codes[waiting]
             candidates = waiting[has_changed] if is_removable(codes[has_changed]).any() else waiting[:0]

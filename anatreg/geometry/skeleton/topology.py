@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anatreg.geometry.skeleton.bitmap import OFFSETS
+from anatreg.geometry.skeleton.bitmap import OFFSETS, count_bits
 
 _BITS = 1 << np.arange(len(OFFSETS), dtype=np.int32)
 _LOW_BITS = 14
@@ -35,7 +35,7 @@ def is_removable(codes: np.ndarray) -> np.ndarray:
     """Whether the voxel touches the others in one patch without a hole, and is not the end of a curve."""
     codes = codes.astype(np.intp)  # once, instead of in every look-up
     touched = _touched_by(codes)
-    has_euler_number_one = np.bitwise_count(touched) == 2 * np.bitwise_count(touched & _EDGES) + 1
+    has_euler_number_one = count_bits(touched) == 2 * count_bits(touched & _EDGES) + 1
     reached = codes & -codes
     is_possible = has_euler_number_one & (reached != codes)
     codes *= is_possible

@@ -47,7 +47,8 @@ class Voxels:
 
     def keys_of(self, indices: np.ndarray) -> np.ndarray:
         """Of the `indices` (3, M)."""
-        return indices[0] * self.strides[0] + indices[1] * self.strides[1] + indices[2] - self._corner @ self.strides
+        planes, rows, columns = indices.astype(np.int64, copy=False)  # NumPy 1 would multiply in their small type
+        return planes * self.strides[0] + rows * self.strides[1] + columns - self._corner @ self.strides
 
     def _keys_at(self, positions: np.ndarray) -> np.ndarray:
         return self.keys_of(np.rint(positions.T / self.spacing[:, None]).astype(int))
