@@ -13,7 +13,6 @@ from vtkmodules.vtkFiltersCore import vtkPolyDataNormals
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 from anatreg.cli import main
-from anatreg.errors import InputError
 from anatreg.files.carrying.models import MODEL_WRITERS, write_model
 from anatreg.files.inputs import load_structure
 from anatreg.files.landmarks import load_landmarks
@@ -56,15 +55,6 @@ def test_a_saved_transform_gives_the_same_points_in_simpleitk_and_anatreg(tmp_pa
 def test_a_linear_transform_from_elsewhere_is_read_with_its_centre():
     rigid = sitk.Euler3DTransform((10, 20, 30), 0.1, 0.2, 0.3, (1, 2, 3))
     assert np.allclose(from_itk(rigid).to_moving(POINTS), [rigid.TransformPoint(point) for point in POINTS.tolist()])
-
-
-def test_other_transforms_are_refused():
-    abrupt = sitk.BSplineTransform(3)
-    abrupt.SetParameters([0.1] * abrupt.GetNumberOfParameters())
-    field = sitk.DisplacementFieldTransform(sitk.Image([4, 4, 4], sitk.sitkVectorFloat64))
-    for transform in (abrupt, sitk.CompositeTransform([sitk.AffineTransform(3), abrupt]), field):
-        with pytest.raises(InputError, match="neither linear nor a transform that anatreg wrote"):
-            from_itk(transform)
 
 
 @both_ways
@@ -167,7 +157,7 @@ def test_an_unplaced_point_stays_unplaced(tmp_path):
         ("a.csv --output earlier.csv", "already exists"),
         ("a.csv earlier.csv --output one.csv", "name a folder"),
         ("a.csv result/../a.csv --output new/out", "name of another input"),
-        ("a.csv cut.nrrd --output new/out", "cut.nrrd is damaged"),
+        ("a.csv cut.nrrd --output new/out", "cut.nrrd cannot be read"),
         ("plan.seg.nrrd --output new/plan.nii", "named segments"),
         ("plan.seg.nrrd --interpolation linear --output new", "cannot be interpolated"),
     ],

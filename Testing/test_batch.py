@@ -1,6 +1,7 @@
 """`anatreg batch`: its list, its workers, resuming and the summary."""
 
 import csv
+import json
 import os
 import shutil
 import subprocess
@@ -9,13 +10,17 @@ from functools import partial
 from operator import call, truediv
 from pathlib import Path
 
+import numpy as np
 import pytest
-from small_anatomy import listing, write_trees
+import SimpleITK as sitk
+from small_anatomy import TREE, bend, listing, write_trees
 
+from anatreg import __version__
 from anatreg.cli import main
-from anatreg.cohort.job import _fingerprint
+from anatreg.cohort.job import _fingerprint, run_pair
 from anatreg.cohort.pairs import Pair, read_pairs
 from anatreg.cohort.workers import JOBS_PER_WORKER, run_in_workers
+from anatreg.files.transforms import read_transform
 
 LIST = """\ufeffStudy 7;;;
 
@@ -83,6 +88,32 @@ def test_a_result_from_other_options_is_neither_taken_for_done_nor_replaced(resu
     assert before.items() < listing(folder / "out").items()
 
 
+def test_a_result_of_an_older_version_is_kept_with_a_note_and_renewed_by_overwrite(resumed, tmp_path):
+    folder = Path(shutil.copytree(resumed[0], tmp_path / "copy"))
+    pair = read_pairs(folder / "pairs.csv", "vessels", {"pair_by_name": False})[0][0]
+    report = folder / "out" / pair.folder_name / "report.json"
+    report.write_text(json.dumps(json.loads(report.read_text("utf-8")) | {"anatreg_version": "0.2.0"}))
+    assert "Kept from anatreg 0.2.0" in run_pair(pair, folder / "out", overwrite=False)["notes"][-1]
+    assert run_pair(pair, folder / "out", overwrite=True)["anatreg_version"] == __version__
+
+
+def test_a_row_gives_its_own_pose_mirror_and_start_and_the_report_records_them(tmp_path):
+    np.savetxt(tmp_path / "left.txt", TREE.positions * [-1, 1, 1] + [0, 200, 0])
+    np.savetxt(tmp_path / "right.txt", bend(TREE.positions))
+    sitk.WriteTransform(sitk.TranslationTransform(3, (0, 200, 0)), tmp_path / "start.tfm")
+    (tmp_path / "pairs.csv").write_text(
+        "moving,fixed,pose,Mirror,Initial transform\nleft.txt,right.txt,Keep,yes,start.tfm"
+    )
+    (pair,), unused = read_pairs(tmp_path / "pairs.csv", "vessels", {"pose": "search"})
+    report = run_pair(pair, tmp_path, overwrite=False)
+    assert (unused, report["settings"]["pose"], report["settings"]["mirror"]) == ([], "keep", True)
+    assert np.array(report["initial_transform"])[:, 3].tolist() == [0, 200, 0, 1]
+    moved = read_transform(tmp_path / "pair-1/transform.h5").to_fixed(np.loadtxt(tmp_path / "left.txt"))
+    assert np.linalg.norm(moved - bend(TREE.positions), axis=1).mean() < 1
+    sitk.WriteTransform(sitk.TranslationTransform(3, (0, 201, 0)), tmp_path / "start.tfm")
+    assert _fingerprint(pair) != report["fingerprint"]
+
+
 def test_a_pair_done_by_the_first_release_is_still_recognised(tmp_path):
     (tmp_path / "a.csv").write_text("a")
     (tmp_path / "b.csv").write_text("b")
@@ -101,14 +132,14 @@ def test_the_summary_of_other_pairs_is_not_replaced(resumed, tmp_path, capsys):
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_crash_or_an_exception_costs_one_job(workers):
     jobs = [partial(truediv, 1, 1), partial(os._exit, 9), partial(truediv, 1, 0), partial(truediv, 1, 4)]
-    outcomes = dict(run_in_workers(call, jobs, workers))
-    assert [outcomes[index].value for index in range(4)] == [1, None, None, 0.25]
-    assert "crashed (status 9)" in outcomes[1].error
-    assert "ZeroDivisionError" in outcomes[2].error
+    outcomes = {index: outcome for index, *outcome in run_in_workers(call, jobs, workers)}
+    assert [outcomes[index][0] for index in range(4)] == [1, None, None, 0.25]
+    assert "crashed (status 9)" in outcomes[1][1]
+    assert "ZeroDivisionError" in outcomes[2][1]
 
 
 def test_a_worker_is_reused_and_then_replaced():
-    processes = [outcome.value for _, outcome in run_in_workers(call, [os.getpid] * (JOBS_PER_WORKER + 1), 1)]
+    processes = [value for _, value, _ in run_in_workers(call, [os.getpid] * (JOBS_PER_WORKER + 1), 1)]
     assert len(set(processes[:-1])) == 1
     assert processes[-1] != processes[0]
 
@@ -130,10 +161,16 @@ def test_a_row_overrides_the_defaults_and_its_files_are_beside_the_list(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("A,shape,m,f", "repeats the name"), ("b,liver,m,f", "'liver'"), ("b,shape,m", "no fixed file")]
+    ("row", "cause"),
+    [
+        ("A,shape,m,f", "repeats the name"),
+        ("b,liver,m,f", "'liver'"),
+        ("b,shape,m", "no fixed file"),
+        ("b,shape,m,f,left", "'left' for mirror"),
+    ],
 )
 def test_an_unusable_row_names_its_line_and_spoils_no_other(tmp_path, row, cause):
-    (tmp_path / "pairs.csv").write_text(f"name,kind,moving,fixed\na,shape,m,f\n{row}\n")
+    (tmp_path / "pairs.csv").write_text(f"name,kind,moving,fixed,mirror\na,shape,m,f\n{row}\n")
     (good, bad), _ = read_pairs(tmp_path / "pairs.csv", None, {})
     assert not good.problem
     assert bad.problem.startswith("Line 3") and cause in bad.problem

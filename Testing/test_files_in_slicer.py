@@ -84,7 +84,7 @@ def test_models_agree(tmp_path, prepared, extension, space):
     write_model(vtkSphereSource(center=(10, 20, 30), radius=5)(), tmp_path / f"model{extension}", space)
     path = prepared(tmp_path / f"model{extension}")
     node = read_in_slicer(path, "vtkMRMLModelNode", "vtkMRMLModelStorageNode")
-    assert_same_places(vertices_of(node.GetPolyData()), vertices_of(load_structure(path, role="fixed").data))
+    assert_same_places(vertices_of(node.GetMesh()), vertices_of(load_structure(path, role="fixed").data))
 
 
 @pytest.mark.parametrize("name", [name for name in SAME_POINTS if name.endswith((".fcsv", ".mrk.json", ".MRK.JSON"))])

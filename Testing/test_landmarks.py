@@ -7,6 +7,7 @@ import pytest
 
 from anatreg.errors import InputError
 from anatreg.files.landmarks import load_landmark_pairs, load_landmarks
+from anatreg.files.markups import read_markups_file
 
 LPS = [[1.5, -2.25, 3], [-40, 50.5, 1200.125]]
 NEW_FCSV = "# Markups fiducial file version = 4.11\n{}# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc\n"
@@ -14,9 +15,9 @@ FCSV_ROWS = '1,{},3,0,0,0,1,1,1,0,"A, left",,\n2,{},1200.125,0,0,0,1,1,1,0,B,,,2
 FCSV_LPS, FCSV_RAS = FCSV_ROWS.format("1.5,-2.25", "-40,50.5"), FCSV_ROWS.format("-1.5,2.25", "40,-50.5")
 
 
-def markups(points, space="LPS"):
+def markups(points, space="LPS", **more):
     entries = [{"label": label, "position": at} if at else {"label": label} for label, at in points.items()]
-    return json.dumps({"markups": [{"type": "Fiducial", "coordinateSystem": space, "controlPoints": entries}]})
+    return json.dumps({"markups": [{"type": "Fiducial", "coordinateSystem": space, "controlPoints": entries, **more}]})
 
 
 SAME_POINTS = {
@@ -31,6 +32,12 @@ SAME_POINTS = {
     "reordered.csv": "S (mm), P (mm), L (mm)\n3, -2.25, 1.5\n1200.125, 50.5, -4e1\n",
     "german.csv": "\ufeffPunkte;;;\r\n\r\nName;X;Y;Z\r\nÄ;1,5;-2,25;3\r\n;;;\r\nB;-40;50,5;1200,125\r\n",
     "titled.csv": "Picked in RAS\nx,y,z\n-1.5,2.25,3\n40,-50.5,1200.125",
+    "lower case.csv": "# space: ras\nx,y,z\n-1.5,2.25,3\n40,-50.5,1200.125",
+    "in a column.csv": "x,y,z,frame\n-1.5,2.25,3,Ras\n40,-50.5,1200.125,RAS",
+    "in a heading.csv": "x,y,z,coordinates_in_RAS\n-1.5,2.25,3\n40,-50.5,1200.125",
+    "only a label.csv": "label,x,y,z\nRAS,1.5,-2.25,3\nextras,-40,50.5,1200.125",
+    "spaced.txt": "# r a s\n  -1.5   2.25 3\n# next 1 2 3\n40 -50.5 1200.125 \n",
+    "with colours.xyz": "1.5 -2.25 3 255 0 0\n-40 50.5 1200.125 0 255 0\n",
     "bare.tsv": "1.5\t-2.25\t3\n-40\t50.5\t1200.125\n",
     "labelled.csv": "# picked twice\nA,1.5,-2.25,3\nB,-40,50.5,1200.125\n",
 }
@@ -40,6 +47,9 @@ REFUSED = {
     "split.csv": ("l,p,s\n1,5,2,5,3,5\n", "more cells than the header"),
     "thousands.csv": ('l,p,s\n"1,234",2,3\n', "decimals or thousands"),
     "both.csv": ("r,a,s,l,p\n1,2,3,4,5\n", "both the columns"),
+    "mixed.csv": ("x,y,z,space\n1,2,3,RAS\n1,2,3,LPS\n", "both RAS and LPS"),
+    "contrary.csv": ("l,p,s,space\n1,2,3,RAS\n", "both RAS and LPS"),
+    "inches.mrk.json": (markups({"A": [1, 2, 3]}, coordinateUnits="in"), "unit 'in'"),
     "twice.csv": ("x,y,z,x,y,z\n1,2,3,4,5,6\n", "several columns named x"),
     "numbered.csv": ("1,2,3,4\n2,5,6,7\n", "which columns"),
     "voxels.csv": ("i,j,k\n1,2,3\n", "which columns"),
@@ -47,10 +57,10 @@ REFUSED = {
     "empty.csv": ("l,p,s\n", "holds no landmarks"),
     "headless.fcsv": (FCSV_LPS, "may be in RAS or LPS"),
     "ijk.fcsv": (NEW_FCSV.format("# CoordinateSystem = 2\n") + FCSV_LPS, "coordinate system '2'"),
-    "cut.mrk.json": (SAME_POINTS["lps.mrk.json"][:-9], "damaged"),
-    "flat.mrk.json": (markups({"A": [1, 2]}), "damaged"),
+    "cut.mrk.json": (SAME_POINTS["lps.mrk.json"][:-9], "as markups: Expecting"),
+    "flat.mrk.json": (markups({"A": [1, 2]}), "size 2"),
     "nan.mrk.json": (markups({"A": [1, 2, np.nan]}), "NaN"),
-    "points.xlsx": ("", "not of a type"),
+    "points.xlsx": ("PK", "not of a type"),
 }
 
 
@@ -81,6 +91,14 @@ def test_an_unclear_file_is_refused_with_its_name_and_the_cause(tmp_path, name):
     with pytest.raises(InputError, match=cause) as refusal:
         load_landmark_pairs(saved(tmp_path / name, text), np.zeros((1, 3)), "LPS")
     assert name in str(refusal.value)
+
+
+@pytest.mark.parametrize("unit", ["um", ["um", "UCUM", "micrometer"]])
+def test_micrometres_become_millimetres_and_are_written_back_as_micrometres(tmp_path, unit):
+    path = saved(tmp_path / "small.mrk.json", markups({"A": [1000, 2000, 500]}, coordinateUnits=unit))
+    assert load_landmarks(path, "fixed", "LPS").positions.tolist() == [[1, 2, 0.5]]
+    read_markups_file(path).write_moved(path, lambda points: points + 1)
+    assert json.loads(path.read_text())["markups"][0]["controlPoints"][0]["position"] == [2000, 3000, 1500]
 
 
 def test_a_file_in_another_encoding_is_refused_with_the_remedy(tmp_path):

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -29,12 +30,13 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},
     "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "transform"},
-    "files": IMAGING | {"PIL", "geometry", "transform"},
-    "result": IMAGING | {"geometry", "transform", "quality", "files"},
+    "files": IMAGING | {"PIL", "nibabel", "pydicom", "geometry", "transform"},
+    "record": IMAGING | {"geometry", "transform", "quality"},
+    "result": IMAGING | {"geometry", "transform", "quality", "files", "record"},
     "registration": NUMERIC | LOGIC,
-    "cohort": NUMERIC | LOGIC,
+    "cohort": NUMERIC | LOGIC | {"pebble"},
     "commands": NUMERIC | IMAGING | LOGIC | {"cohort"},
-    "cli": {"commands"},
+    "cli": {"commands", "tqdm"},
     "scene": IMAGING | LOGIC | SLICER,
     "gui": IMAGING | LOGIC | SLICER | {"scene", "qt", "ctk", "PyTorchUtils", "SampleData", "torch", "packaging"},
     "__init__": set(),
@@ -62,9 +64,39 @@ def test_each_layer_imports_only_those_below_it():
     assert not faults
 
 
+def imports_between_modules():
+    """Those inside functions and those for annotations count too."""
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    graph = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                graph[name] |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return {name: imported & paths.keys() for name, imported in graph.items()}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph, circles = imports_between_modules(), []
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+            break
+        except CycleError as error:
+            circles.append(circle := error.args[1])
+            graph[circle[1]].remove(circle[0])  # to find the next one
+    assert not circles
+
+
 @pytest.mark.parametrize(
     ("module", "absent"),
-    [("anatreg.alignment", ["vtkmodules", "SimpleITK", "PIL"]), ("anatreg.cli", ["torch"]), ("anatreg", ["numpy"])],
+    [
+        ("anatreg.alignment", ["vtkmodules", "SimpleITK", "PIL"]),
+        ("anatreg.cli", ["torch"]),
+        ("anatreg", ["numpy"]),
+        ("anatreg.registration, anatreg.files.exports, anatreg.files.transforms", ["nibabel", "pydicom", "pebble"]),
+    ],
 )
 def test_importing_stays_light(module, absent):
     check = f"import sys, {module}; print([name for name in {absent} if name in sys.modules])"

@@ -1,9 +1,11 @@
 """What differs between users' machines: the GPU, the installed torch, and the platform. All are simulated."""
 
 import importlib.util
+import locale
 import re
 import runpy
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +19,8 @@ from small_anatomy import TREE, bend
 from anatreg import registration
 from anatreg.devices import choose_device, run_on
 from anatreg.errors import CancelledError, InputError
+from anatreg.files import libraries
+from anatreg.files.whole import check_folder, whole_files
 from anatreg.geometry.skeleton.bitmap import count_bits
 from anatreg.geometry.skeleton.voxels import Voxels
 
@@ -138,7 +142,7 @@ def test_a_mac_is_told_to_restart_while_numpy_2_is_loaded(slicer_with):
 def test_an_update_of_a_loaded_torch_needs_a_restart(slicer_with):
     installer = slicer_with("2.1.0")
     installer.sys.modules["torch"] = SimpleNamespace(__version__="2.1.0")
-    with pytest.raises(installer.MissingPackageError, match="updated. Restart"):
+    with pytest.raises(installer.MissingPackageError, match=r"updated\. Restart"):
         installer.offer_torch()
 
 
@@ -161,6 +165,42 @@ def test_run_py_admits_a_torch_that_the_platform_can_install(monkeypatch, platfo
         if one.name == "torch" and (not one.marker or one.marker.evaluate(place)):
             offered = list(one.specifier.filter(offered))
     assert offered == chosen
+
+
+def test_itk_is_called_under_a_utf_8_locale_on_windows(monkeypatch):
+    settings = ["German_Germany.1252"]
+
+    def setlocale(category, name=None):
+        settings.extend([name] if name else [])
+        return settings[-1]
+
+    monkeypatch.setattr(libraries, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(locale, "setlocale", setlocale)
+    with libraries.calling_itk("Müller.nrrd"):
+        assert settings[-1] == ".UTF-8"
+    assert settings[-1] == "German_Germany.1252"
+
+
+def test_outputs_are_staged_with_the_permissions_of_an_ordinary_folder(tmp_path):
+    """Windows hands a folder's permissions on to the files that are made in it."""
+    (tmp_path / "ordinary").mkdir()
+    with whole_files(tmp_path, ["file"]) as staging:
+        (staging / "file").touch()
+        assert staging.stat().st_mode == staging.parent.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
+def test_an_unwritable_folder_is_refused_at_the_first_try(tmp_path, monkeypatch):
+    tries = []
+
+    def denied(path):
+        tries.append(path)
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "mkdir", denied)
+    monkeypatch.setattr(tempfile, "_get_candidate_names", lambda: pytest.fail("tempfile retries on Windows"))
+    with pytest.raises(InputError, match="Access is denied"):
+        check_folder(tmp_path)
+    assert len(tries) == 1
 
 
 def test_the_extensions_index_finds_addresses_of_files_that_exist():

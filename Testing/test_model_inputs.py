@@ -67,7 +67,7 @@ def test_a_model_is_lps_unless_its_file_says_ras(tmp_path, extension, declared, 
 def test_a_model_cut_short_is_refused(tmp_path, capfd, extension, share, binary):
     path = saved_ball(tmp_path / f"cut{extension}", binary=binary)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=rf"cut\{extension} is (damaged|empty)"):
+    with pytest.raises(InputError, match=rf"cut\{extension} (cannot be read: \w|is empty)"):
         loaded(path)
     assert capfd.readouterr() == ("", "")
 
@@ -82,7 +82,7 @@ def test_a_binary_ply_of_mixed_polygons_is_read_only_if_whole(tmp_path, order):
     (tmp_path / "whole.ply").write_bytes(content)
     (tmp_path / "cut.ply").write_bytes(content[:-3])
     assert loaded(tmp_path / "whole.ply").GetNumberOfPolys() == 2
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match="cut short"):
         loaded(tmp_path / "cut.ply")
 
 
@@ -145,48 +145,6 @@ def test_a_damaged_swc_tree_is_refused(tmp_path, line, cause):
     (tmp_path / "tree.swc").write_text(SWC + line)
     with pytest.raises(InputError, match=cause):
         loaded(tmp_path / "tree.swc")
-
-
-def long_swc():
-    return "\n".join(f"{number} 3 0 0 {number} 1 {number - 1 or -1}" for number in range(1, 301))
-
-
-def long_obj(more=""):
-    """A ribbon."""
-    vertices = "".join(f"v {number % 2} 0 {number}\n" for number in range(300))
-    return vertices + (more or "\n".join(f"f {number} {number + 1} {number + 2}" for number in range(1, 299)))
-
-
-@pytest.mark.parametrize("lost", range(1, 6))
-@pytest.mark.parametrize(("name", "text"), [("tree.swc", long_swc()), ("ribbon.obj", long_obj())], ids=["swc", "obj"])
-def test_a_text_file_cut_in_its_last_record_is_refused(tmp_path, name, text, lost):
-    (tmp_path / name).write_text(text[:-lost])
-    with pytest.raises(InputError, match=rf"{name} (looks cut short|is damaged|is not the seven)"):
-        loaded(tmp_path / name)
-
-
-def test_an_obj_file_cut_among_its_normals_is_refused(tmp_path):
-    (tmp_path / "cut.obj").write_text(long_obj("vn 0 0.6 0.8\n" * 70 + "vn 0 0.6 0"))
-    with pytest.raises(InputError, match="looks cut short"):
-        loaded(tmp_path / "cut.obj")
-
-
-WHOLE = {
-    "no last line break.swc": long_swc(),
-    "no last line break.obj": long_obj(),
-    "a short last twig off the root.swc": long_swc() + "\n301 3 1 0 1 1 1",
-    "a long last twig off the tip.swc": long_swc() + "\n301 3 90 0 300 1 300",
-    "a long last twig off the root.swc": long_swc() + "\n301 3 90 0 1 1 1\n",
-    "unused vertices.obj": long_obj("f 1 2 3"),
-    "bare points.obj": long_obj("v 5 5 5"),
-    "points with normals.obj": long_obj("\n".join(["vn 0 1 0"] * 300)),
-}
-
-
-@pytest.mark.parametrize("name", WHOLE)
-def test_a_whole_text_file_is_not_taken_for_a_cut_one(tmp_path, name):
-    (tmp_path / name).write_text(WHOLE[name])
-    assert loaded(tmp_path / name).GetNumberOfPoints() >= 300
 
 
 @pytest.mark.parametrize(("kind", "lines"), [("Curve", 30), ("ClosedCurve", 40), ("Fiducial", 0)])

@@ -2,20 +2,24 @@
 
 import csv
 import errno
+import shutil
 import signal
 from contextlib import contextmanager
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from small_anatomy import TREE, bend, listing, oblique_image, strong_warp
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 import anatreg
-from anatreg.files.carrying.images import write_image
+from anatreg.errors import InputError
 from anatreg.files.carrying.models import MODEL_WRITERS, write_model
 from anatreg.files.exports import table_rows, write_html, write_table
+from anatreg.files.images import write_image
 from anatreg.files.report import report_of
 from anatreg.files.transforms import write_transform
 from anatreg.files.whole import whole_file, whole_files
@@ -49,16 +53,14 @@ def write_all(folder, text):
 
 
 def write_one(path):
-    if path.suffix == ".h5":
-        write_transform(strong_warp(), path)
-    elif path.suffix in MODEL_WRITERS:
+    if path.suffix in MODEL_WRITERS:
         write_model(vtkSphereSource(theta_resolution=40, phi_resolution=40)(), path, "LPS")
     else:
         write_image(oblique_image(lambda points: points[..., 0].astype(np.float32)), path)
 
 
 @pytest.mark.parametrize("missing", [0.9, 0.01])
-@pytest.mark.parametrize("extension", [".h5", ".nrrd", ".nii", ".nii.gz", ".mha", *MODEL_WRITERS])
+@pytest.mark.parametrize("extension", [".nrrd", ".nii", ".nii.gz", ".mha", *MODEL_WRITERS])
 def test_no_writer_passes_off_a_file_that_was_cut_short(tmp_path, extension, missing):
     write_one(whole := tmp_path / f"whole{extension}")
     with (
@@ -68,6 +70,41 @@ def test_no_writer_passes_off_a_file_that_was_cut_short(tmp_path, extension, mis
     ):
         write_one(staged)
     assert list(tmp_path.iterdir()) == [whole]
+
+
+def test_a_transform_is_not_begun_on_a_full_disk(tmp_path, monkeypatch):
+    write_transform(strong_warp(), whole := tmp_path / "whole.h5")
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=whole.stat().st_size - 1))
+    with pytest.raises(OSError, match="disk is full"):
+        write_transform(strong_warp(), tmp_path / "cut.h5")
+    assert list(tmp_path.iterdir()) == [whole]
+
+
+@pytest.mark.parametrize("names", [NAMES, NAMES[-1:], ("another", *NAMES[-1:])])
+@pytest.mark.parametrize("folder", [".", "new"])
+def test_of_two_runs_into_one_folder_the_slower_is_refused_and_the_other_is_kept(tmp_path, folder, names):
+    with pytest.raises(InputError, match="Another run"), whole_files(tmp_path / folder, names, False) as staging:
+        for name in names:
+            (staging / name).write_text("slower")
+        write_all(tmp_path / folder, "quicker")
+    assert listing(tmp_path / folder) == dict.fromkeys(NAMES, b"quicker")
+
+
+def test_saving_does_not_replace_a_result_that_appears_meanwhile(tmp_path, result, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: (tmp_path / "report.json").write_text("the other run's"))
+    with pytest.raises(InputError, match="Another run"):
+        result.save(tmp_path)
+    assert listing(tmp_path) == {"report.json": b"the other run's"}
+
+
+def test_a_result_takes_nan_points_and_tensors_that_need_gradients(result):
+    points = np.array([TREE.positions[5], [np.nan, 0, 0], [0, np.inf, 0]])
+    for method in (result.to_fixed, result.to_moving, result.expected_error, result.error_bound):
+        values = method(torch.tensor(points, requires_grad=True))
+        np.testing.assert_array_equal(values[0], method(points[0]))
+        assert np.isfinite(values[0]).all() and np.isnan(values[1:]).all()
+    with pytest.raises(InputError, match="real numbers"):
+        result.to_fixed(np.ones((1, 3), complex))
 
 
 def test_a_full_disk_leaves_the_earlier_result_and_no_new_folder(tmp_path, result):

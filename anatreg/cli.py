@@ -6,9 +6,10 @@ import gc
 import io
 import signal
 import sys
-import time
 from collections.abc import Sequence
 from importlib import import_module
+
+from tqdm import tqdm
 
 from anatreg import __version__
 from anatreg.errors import InputError
@@ -25,30 +26,27 @@ COMMANDS = {
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
-class ProgressLine:
-    """One line on a terminal, rewritten in place. In a log, a new line every few seconds."""
+class ProgressBar:
+    """Shown on a terminal from a job's first report to its last."""
 
     def __init__(self) -> None:
-        self._on_terminal, self._shown = sys.stderr.isatty(), time.monotonic()
+        self._bar: tqdm | None = None
 
     def __call__(self, stage: str, done: float) -> None:
+        if self._bar is None:
+            self._bar = tqdm(total=1, bar_format="{l_bar}{bar}| {elapsed}", leave=False, disable=None, miniters=0)
+        self._bar.set_description(stage, refresh=False)
+        self._bar.update(done - self._bar.n)
         if done >= 1:
-            self.clear()
-        elif time.monotonic() - self._shown > (0.1 if self._on_terminal else 5):
-            self._shown = time.monotonic()
-            line = f"{done:4.0%} {stage}"
-            print(f"\r{line:78.78}" if self._on_terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
-
-    def clear(self) -> None:
-        if self._on_terminal:
-            print(f"\r{'':78}\r", end="", file=sys.stderr, flush=True)
+            self._bar.close()
+            self._bar = None
 
 
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show must not end a run
     atexit.register(gc.freeze)  # spares the last collection a walk through all of torch's objects
-    progress = ProgressLine()
+    progress = ProgressBar()
     usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up as Ctrl-C does
     try:
         arguments = _parse(sys.argv[1:] if words is None else words)
@@ -61,7 +59,7 @@ def main(words: Sequence[str] | None = None) -> int:
         message, status = "Interrupted.", INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, usual_handler)
-    progress.clear()
+        progress("", 1.0)
     print(f"anatreg: {message}", file=sys.stderr)
     return status
 

@@ -6,9 +6,10 @@ from typing import Any
 from anatreg.alignment import align
 from anatreg.devices import choose_device, run_on
 from anatreg.files.initial_transform import TransformSource, load_initial_transform
+from anatreg.files.inputs import Side
 from anatreg.files.landmarks import LandmarkSource, load_landmark_pairs
 from anatreg.files.segments import SegmentChoice
-from anatreg.files.sides import Side, load_sides
+from anatreg.files.sides import load_sides
 from anatreg.geometry.anatomy import shape_anatomies, vessel_anatomies
 from anatreg.options import Options
 from anatreg.progress import Progress, part_of, silent
@@ -60,14 +61,13 @@ def register(
         segment if moving_segment is None else moving_segment,
         segment if fixed_segment is None else fixed_segment,
     )
-    parts = load_sides(moving, fixed, segments, pair_by_name, space)
+    moving_parts, fixed_parts, notes = load_sides(moving, fixed, segments, pair_by_name, space)
     clock.append(time.perf_counter())
-    sides = EXTRACTORS[kind](*parts, part_of(progress, 0.05, 0.45))
+    sides = EXTRACTORS[kind](moving_parts, fixed_parts, part_of(progress, 0.05, 0.45))
     clock.append(time.perf_counter())
 
-    notes = [
-        f"The segment {name!r} has no centerline, and was left out." for name in parts[0] if name not in sides[0].parts
-    ]
+    lost = [name for name in moving_parts if name not in sides[0].parts]
+    notes += [f"The segment {name!r} has no centerline, and was left out." for name in lost]
     guides = landmarks if settings.landmark_use == "guide" else None
     job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
     warp, device, note = run_on(device, settings.device, lambda place: align(*job, place, guides, aligning, initial))

@@ -37,7 +37,7 @@ class Case:
 
     @cached_property
     def inputs(self) -> tuple[Parts, Parts]:
-        return load_sides(*self.sources, (None, None), False, "LPS")
+        return load_sides(*self.sources, (None, None), False, "LPS")[:2]
 
     @cached_property
     def anatomies(self) -> tuple[Anatomy, Anatomy]:

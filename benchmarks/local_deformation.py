@@ -23,7 +23,7 @@ from shape_data import ORGANS, organ_surfaces
 from anatreg.alignment import align
 from anatreg.clouds.frame import Spread
 from anatreg.devices import CPU
-from anatreg.files.carrying.resampling import Grid
+from anatreg.files.grid import Grid
 from anatreg.geometry.anatomy import SURFACE_SAMPLES
 from anatreg.geometry.arrays import unit
 from anatreg.geometry.structure import Structure

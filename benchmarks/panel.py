@@ -21,7 +21,7 @@ from typing import Any
 import SimpleITK as sitk
 import slicer
 
-from anatreg.files.models import MODEL_READERS
+from anatreg.files.formats import MODELS
 from anatreg.gui.self_test import wait_until
 from anatreg.registration import register
 from anatreg.scene.examples import PHANTOMS
@@ -70,9 +70,7 @@ def measure(name: str, kind: str, paths: list[Path]) -> str:
     widget = slicer.util.getModuleWidget(MODULES[kind])
     freezes: list[float] = []
     for side, path in zip((widget.panel.form.moving, widget.panel.form.fixed), paths, strict=True):
-        side.select(
-            (slicer.util.loadModel if path.suffix in MODEL_READERS else slicer.util.loadSegmentation)(str(path))
-        )
+        side.select((slicer.util.loadModel if path.suffix in MODELS else slicer.util.loadSegmentation)(str(path)))
     press_register(widget, [])  # imports torch and makes the views
     with slicer.util.RenderBlocker():
         runs = [

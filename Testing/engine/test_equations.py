@@ -113,7 +113,7 @@ def test_tangents_turn_with_the_jacobian_and_normals_with_its_inverse_transpose(
         return points + Field(level.solver.field.waves, columns(points, CPU)).displacements(level.parameters).T.numpy()
 
     jacobians = np.stack([mapped(CENTRES.positions + h) - mapped(CENTRES.positions - h) for h in np.eye(3) / 100], -1)
-    turns = jacobians if orientation is Orientation.TANGENT else np.linalg.inv(jacobians).mT
+    turns = jacobians if orientation is Orientation.TANGENT else np.linalg.inv(jacobians).swapaxes(1, 2)
     expected = np.einsum("nij,nj->ni", turns, CENTRES.directions)
     expected /= np.linalg.norm(expected, axis=1, keepdims=True)
     assert np.abs(expected - CENTRES.directions).max() > 0.2

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from anatreg import __version__
 from anatreg.cohort.pairs import Pair
 from anatreg.errors import InputError
 from anatreg.files.outputs import check_output, read_report, write_result
@@ -23,7 +24,10 @@ def run_pair(pair: Pair, output: Path, overwrite: bool) -> dict[str, Any]:
     except InputError:
         earlier = {}
     if earlier and earlier.get("fingerprint") == fingerprint:
-        return earlier
+        if (version := earlier["anatreg_version"]) == __version__:
+            return earlier
+        if not overwrite:
+            return earlier | {"notes": [*earlier["notes"], f"Kept from anatreg {version}: --overwrite renews it."]}
     if earlier is not None and not overwrite:
         raise InputError(f"{folder} holds a result from other files or options: add --overwrite to replace it.")
     check_output(folder, overwrite)
@@ -41,6 +45,8 @@ def _fingerprint(pair: Pair) -> str:
 
 
 def _digest(path: Path) -> str:
+    if path.is_dir():  # of DICOM slices
+        return hashlib.sha256(str(sorted(_digest(one) for one in path.iterdir() if one.is_file())).encode()).hexdigest()
     check_readable(path)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,10 +11,12 @@ from unicodedata import normalize
 
 from anatreg.errors import InputError
 from anatreg.files.sheets import Row, Sheet, read_sheet
+from anatreg.options import CHOICES
 
 KINDS = {"vessels": "vessels", "vessel": "vessels", "shape": "shape", "shapes": "shape"}
-FILE_COLUMNS = "moving", "fixed", "moving_landmarks", "fixed_landmarks"
+FILE_COLUMNS = "moving", "fixed", "moving_landmarks", "fixed_landmarks", "initial_transform"
 SEGMENT_COLUMNS = "segment", "moving_segment", "fixed_segment"
+ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 NAME_COLUMNS = "name", "id", "case", "subject", "patient"
 LONGEST_FOLDER_NAME = 50  # in characters, of up to four bytes each
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]*\w)?", re.IGNORECASE)  # Windows reserves those
@@ -44,7 +46,9 @@ def read_pairs(path: Path, kind: str | None, defaults: Mapping[str, Any]) -> tup
         raise InputError(f"{path} has no header with the columns moving and fixed.")
     if not sheet.body:
         raise InputError(f"{path} lists no pairs.")
-    columns = {heading: sheet.column(heading) for heading in ("kind", *FILE_COLUMNS, *SEGMENT_COLUMNS)}
+    columns = {
+        heading: sheet.column(heading) for heading in ("kind", "pose", "mirror", *FILE_COLUMNS, *SEGMENT_COLUMNS)
+    }
     columns["name"] = sheet.column(*NAME_COLUMNS)
     if kind is None and columns["kind"] is None:
         raise InputError(f"{path} has no column named kind: add one, or give --kind vessels or --kind shape.")
@@ -71,4 +75,12 @@ def _arguments(sheet: Sheet, row: Row, columns: Mapping[str, int | None]) -> dic
         if not cells[side]:
             raise InputError(f"{sheet.place(row)} names no {side} file.")
     files = {name: sheet.path.parent / Path(cells[name]).expanduser() for name in FILE_COLUMNS if cells[name]}
-    return files | {name: [one.strip() for one in cells[name].split("|")] for name in SEGMENT_COLUMNS if cells[name]}
+    options: dict[str, Any] = {
+        name: [one.strip() for one in cells[name].split("|")] for name in SEGMENT_COLUMNS if cells[name]
+    }
+    for name, choices in (("pose", {one: one for one in CHOICES["pose"]}), ("mirror", ANSWERS)):
+        if cell := cells[name].casefold():
+            if cell not in choices:
+                raise InputError(f"{sheet.place(row)} has {cells[name]!r} for {name}, not {', '.join(choices)}.")
+            options[name] = choices[cell]
+    return files | options

@@ -5,15 +5,20 @@ from pathlib import Path
 
 from anatreg.errors import InputError
 from anatreg.files.outputs import REPORT, TRANSFORM, read_report
-from anatreg.files.reading import check_readable, readable_extension
+from anatreg.files.reading import check_readable
 from anatreg.files.whole import check_file, whole_files
 from anatreg.progress import Progress, part_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("result", type=Path, metavar="RESULT", help="the folder of a registration, or its transform.h5")
-    add("inputs", type=Path, nargs="+", metavar="INPUT", help="a scan, label map, segmentation, model or markups file")
+    add(
+        "result",
+        type=Path,
+        metavar="RESULT",
+        help="the folder of a registration, or an ITK transform or displacement field",
+    )
+    add("inputs", type=Path, nargs="+", metavar="INPUT", help="an image, DICOM file or folder, model or point list")
     add("--output", type=Path, required=True, metavar="DIR_OR_FILE", help="a folder, or for one INPUT a file")
     add("--to", choices=["fixed", "moving"], default="fixed", help="the side to carry to; default: fixed")
     add("--reference", type=Path, metavar="IMAGE", help="put images on this one's grid, not on their own voxels")
@@ -26,7 +31,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     transform = arguments.result / TRANSFORM if arguments.result.is_dir() else arguments.result
     inputs = [transform, *arguments.inputs, *filter(None, [arguments.reference])]
     for path in inputs:
-        check_readable(path)
+        check_readable(path, or_folder=True)
     _heed_verdict(transform, arguments.even_if_failed)
 
     from anatreg.files.carrying.targets import targets_of
@@ -34,7 +39,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     targets = targets_of(arguments.inputs, arguments.output)
     for target in targets:
         check_file(target, arguments.overwrite, inputs)
-    with whole_files(targets[0].parent, [target.name for target in targets]) as staging:
+    with whole_files(targets[0].parent, [target.name for target in targets], arguments.overwrite) as staging:
         kinds = _carry(transform, [staging / target.name for target in targets], arguments, progress)
     progress("Done", 1.0)
     for target, kind in zip(targets, kinds, strict=True):
@@ -56,22 +61,22 @@ def _heed_verdict(transform: Path, even_if_failed: bool) -> None:
 def _carry(transform: Path, targets: list[Path], arguments: argparse.Namespace, progress: Progress) -> list[str]:
     """Returns what each input was taken for."""
     from anatreg.files.carrying.crossing import Crossing
-    from anatreg.files.carrying.images import carry_image, read_volume
+    from anatreg.files.carrying.images import carry_image
     from anatreg.files.carrying.models import carry_model
-    from anatreg.files.carrying.resampling import Grid
-    from anatreg.files.carrying.targets import EXTENSIONS
+    from anatreg.files.formats import MODELS, format_of
+    from anatreg.files.grid import Grid
+    from anatreg.files.images import read_image
     from anatreg.files.landmarks import POINT_READERS
-    from anatreg.files.models import MODEL_READERS
     from anatreg.files.transforms import read_transform
 
     crossing = Crossing(read_transform(transform), arguments.to)
-    grid, kinds = arguments.reference and Grid.of(read_volume(arguments.reference)), []
+    grid, kinds = arguments.reference and Grid.of(read_image(arguments.reference)), []
     for index, (source, target) in enumerate(zip(arguments.inputs, targets, strict=True)):
-        extension = readable_extension(source, EXTENSIONS)
+        extension = format_of(source)
         if extension in POINT_READERS:
             POINT_READERS[extension](source).write_moved(target, crossing.forth)
             kinds.append("points")
-        elif extension in MODEL_READERS:
+        elif extension in MODELS:
             kinds.append(carry_model(source, target, crossing))
         else:
             share = part_of(progress, index / len(targets), (index + 1) / len(targets))

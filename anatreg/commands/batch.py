@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, required=True, metavar="DIR", help="for a folder per pair and the summary")
     add("--kind", choices=["vessels", "shape"], help="for rows that state none")
     add("--workers", type=int, default=1, metavar="N", help="pairs to register at once; default: 1")
-    add("--overwrite", action="store_true", help="replace results that came from other files or options")
+    add("--overwrite", action="store_true", help="replace results that came from other files, options or versions")
     add_segment_arguments(parser)
     add_options(parser, "shape")
     parser.epilog = "To resume a run, give the same command again."
@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     work = partial(run_pair, output=output, overwrite=arguments.overwrite)
     try:
         with closing(run_in_workers(work, pairs, arguments.workers)) as outcomes:
-            for index, outcome in outcomes:
-                entry = entries[index] = Entry(pairs[index], outcome.value, outcome.error)
+            for index, report, error in outcomes:
+                entry = entries[index] = Entry(pairs[index], report, error)
                 print(f"{len(entries)}/{len(pairs)} {entry.pair.name}: {entry.verdict}. {entry.reason}", flush=True)
         ordered = [entries[index] for index in range(len(pairs))]
         write_summary(output, ordered)

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         for name in MASKS:
             check_file(arguments.output / kind / name, overwrite)
 
-    from anatreg.files.carrying.images import write_image
+    from anatreg.files.images import write_image
     from anatreg.phantoms.organ import organ_pair
     from anatreg.phantoms.vessels import vessel_pair
     from anatreg.registration import register
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         landmarks: dict[str, Any] = {"moving_landmarks": pair.moving_landmarks, "fixed_landmarks": pair.fixed_landmarks}
         result = register(kind, pair.moving, pair.fixed, progress=progress, **landmarks)
         result.save(folder, overwrite=overwrite)
-        with whole_files(folder, MASKS) as staging:
+        with whole_files(folder, MASKS, overwrite) as staging:
             for name, mask in zip(MASKS, (pair.moving, pair.fixed), strict=True):
                 write_image(mask, staging / name)
         print(f"The {kind} example, in mm:")

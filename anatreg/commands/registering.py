@@ -35,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
     add_segment_arguments(parser)
     add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
     add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
-    add("--initial-transform", type=Path, metavar="FILE", help="a linear ITK or Slicer transform to start from")
     add_options(parser, kind)
 
 
@@ -50,6 +49,7 @@ def add_segment_arguments(parser: argparse.ArgumentParser) -> None:
 def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
     add = parser.add_argument_group("advanced", "The first choice is the default.").add_argument
     add("--landmark-use", choices=CHOICES["landmark_use"], help="measure the error at the landmarks, or follow them")
+    add("--initial-transform", type=Path, metavar="FILE", help="a linear ITK or Slicer transform to start from")
     add("--pose", choices=CHOICES["pose"], help="keep starts from how the inputs lie; search ignores that")
     add("--mirror", action="store_true", default=None, help="align a left structure with a right one")
     add("--stop-at", choices=CHOICES["stop_at"])
@@ -66,8 +66,9 @@ def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     settings = {option.name: given[option.name] for option in fields(Options) if option.name in given}
     Options(**settings)
-    for path in (given[name] for name in FILE_ARGUMENTS if name in given):
-        check_readable(path)
+    for name in FILE_ARGUMENTS:
+        if name in given:
+            check_readable(given[name], or_folder=name in ("moving", "fixed"))
     return settings | {name: given[name] for name in INPUT_OPTIONS if name in given}
 
 

@@ -10,7 +10,6 @@ from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkFiltersSources import vtkParametricFunctionSource
 
 from anatreg.errors import InputError
-from anatreg.files.cut_short import check_not_cut_short
 from anatreg.files.markups import read_markups_file
 from anatreg.geometry.polylines import polyline_model
 
@@ -35,10 +34,8 @@ def read_swc(path: Path) -> vtkPolyData:
         if parent in row_of:
             edges.append((row_of[parent], row))
         elif parent > 0:
-            raise InputError(f"{path} is damaged: it names point {parent:.0f} as a parent but does not have it.")
-    model = polyline_model(table[:, 2:5], np.array(edges), table[:, 5])
-    check_not_cut_short(path, model)
-    return model
+            raise InputError(f"{path} names point {parent:.0f} as a parent but does not have it.")
+    return polyline_model(table[:, 2:5], np.array(edges), table[:, 5])
 
 
 def read_markups(path: Path) -> vtkPolyData:

@@ -9,9 +9,10 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from anatreg.errors import InputError
+from anatreg.files.arrays import numbers_in
 from anatreg.files.transforms import from_itk, read_transform
 from anatreg.space import to_lps
-from anatreg.transform.warp import affine_from
+from anatreg.transform.warp import Warp, affine_from
 
 TransformSource: TypeAlias = str | PathLike[str] | sitk.Transform | ArrayLike
 
@@ -21,21 +22,19 @@ def load_initial_transform(source: TransformSource, space: str) -> np.ndarray:
 
     An ITK transform or its file already runs that way. An array takes moving points to fixed ones, in `space`.
     """
-    if isinstance(source, sitk.Transform):
-        name, warp = "The initial transform", from_itk(source, "The initial transform")
-    elif isinstance(source, str | PathLike):
-        name, warp = str(source), read_transform(Path(source))
-    else:
+    if not isinstance(source, sitk.Transform | str | PathLike):
         signs = affine_from(to_lps(np.eye(3), space), np.zeros(3))
         return np.linalg.inv(signs @ _checked_matrix(source) @ signs)
-    if warp.spline is not None:
+    name = "The initial transform" if isinstance(source, sitk.Transform) else str(source)
+    warp = from_itk(source, name) if isinstance(source, sitk.Transform) else read_transform(Path(source))
+    if not isinstance(warp, Warp) or warp.spline is not None:
         raise InputError(f"{name} bends space, but a registration can only start from a linear transform.")
     return warp.affine
 
 
 def _checked_matrix(source: ArrayLike) -> np.ndarray:
-    matrix = np.asarray(source)
-    if matrix.shape != (4, 4) or matrix.dtype.kind not in "iuf" or not np.isfinite(matrix).all():
+    matrix = numbers_in("The initial transform", source)
+    if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
         raise InputError("The initial transform must be a 4 x 4 array of finite numbers, an ITK transform or its file.")
     if not np.allclose(matrix[3], [0, 0, 0, 1]):
         raise InputError("The last row of the initial transform must be 0, 0, 0, 1: is it transposed?")

@@ -1,72 +1,103 @@
 """Whatever the user gives, as a checked `Structure` in LPS."""
 
+from collections import Counter
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
-from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkCommonDataModel import vtkPointSet
 
 from anatreg.errors import InputError
-from anatreg.files.arrays import point_array
+from anatreg.files.arrays import check_finite, point_array
 from anatreg.files.curves import read_markups, read_swc
-from anatreg.files.images import IMAGE_READERS, read_image
-from anatreg.files.masks import mask_of, segments_in
-from anatreg.files.models import MODEL_READERS, model_in_lps, read_model
-from anatreg.files.reading import readable_extension
-from anatreg.files.segments import SegmentChoice, choose_segments
+from anatreg.files.formats import MODELS, format_of, is_image
+from anatreg.files.images import read_image
+from anatreg.files.landmarks import POINT_READERS
+from anatreg.files.masks import LabelMap, mask_of
+from anatreg.files.models import boundary_of, model_in_lps, read_model
+from anatreg.files.segments import Segment, SegmentChoice, choose_segments, loose_name
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 
-Source: TypeAlias = str | PathLike[str] | np.ndarray | sitk.Image | vtkPolyData | Structure
+Source: TypeAlias = str | PathLike[str] | np.ndarray | sitk.Image | vtkPointSet | Structure
+Side: TypeAlias = Source | Mapping[str, Source]
 
 CURVE_READERS = {".swc": read_swc, ".mrk.json": read_markups}
-EXTENSIONS = (*IMAGE_READERS, *MODEL_READERS, *CURVE_READERS)
 
 
 def load_structure(source: Source, *, role: str, segment: SegmentChoice = None, space: str = "LPS") -> Structure:
     """Reads and checks one input, or raises `InputError`.
 
     `role` names an input that has no file name. `segment` picks from a label map by name or label; several are
-    joined, and an input without labels ignores it. `space` is that of a bare array or a `vtkPolyData`: files and
+    joined, and an input without labels is taken whole. `space` is that of a bare array or a `vtkPolyData`: files and
     images state their own.
     """
     if isinstance(source, Structure):
         return source
-    if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
-        return Structure(str(path), _read_file(path, segment))
-    if isinstance(source, sitk.Image):
-        name = f"The {role} image"
-        return Structure(name, mask_of(name, source, segment))
-    if isinstance(source, vtkPolyData):
-        name = f"The {role} model"
-        return Structure(name, model_in_lps(name, source, space))
-    name = f"The {role} point array"
-    return Structure(name, model_in_lps(name, polyline_model(point_array(name, source), np.empty(0)), space))
+    name, data, space = _opened(source, role, space)
+    if isinstance(data, sitk.Image):
+        return Structure(name, mask_of(name, data, segment))
+    model = model_in_lps(name, surface := boundary_of(data), space)
+    lost = surface.GetNumberOfPoints() - model.GetNumberOfPoints()
+    note = f"{name} has NaN or infinite coordinates at {lost} of its points. They were left out, with their cells."
+    return Structure(name, model, (note,) if lost else ())
+
+
+def load_named_structures(
+    side: Side, *, role: str, segment: SegmentChoice = None, space: str = "LPS"
+) -> tuple[dict[str, Structure], list[str]]:
+    """The chosen segments of a label map or entries of a dict, or all of them, and notes on any too small to use.
+
+    A segment without a name goes by its label. No two names have the same `loose_name`.
+    """
+    if isinstance(side, Mapping):
+        inputs, name = list(side.values()), f"The {role} side"
+        segments = [Segment(number, name=str(key)) for number, key in enumerate(side, start=1)]
+        segments = segments if segment is None else choose_segments(name, segments, segment)
+    else:
+        name, image, _ = ("", None, "") if isinstance(side, Structure) else _opened(side, role, space)
+        if not isinstance(image, sitk.Image):
+            raise InputError(f"The {role} input is not a label map, so it has no segments to pair by name.")
+        labels = LabelMap(name, image)
+        segments = labels.segments if segment is None else labels.chosen(segment)
+    named = [(one.name or f"{one.label:.10g}", one) for one in dict.fromkeys(segments)]
+    if repeated := [key for key, count in Counter(loose_name(key) for key, _ in named).items() if count > 1]:
+        raise InputError(f"{name} has several segments named {repeated[0]!r}, so they cannot be paired by name.")
+    if isinstance(side, Mapping):
+        return {
+            key: load_structure(inputs[int(one.label) - 1], role=f"{role} {key}", space=space) for key, one in named
+        }, []
+    structures, notes = {}, []
+    for key, one in named:
+        try:
+            structures[key] = Structure(name, labels.mask([one]))
+        except InputError:
+            if segment is not None or len(named) == 1:
+                raise
+            notes.append(f"The {role} segment {key!r} has too few voxels, and was left out.")
+    return structures, notes
 
 
 def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -> list[tuple[str, Structure]]:
-    """The chosen segments of a label map, or all of them, each apart and under its name or else its label."""
-    name, image = f"The {role} image", source
-    if isinstance(source, str | PathLike):
-        path = Path(source).expanduser()
-        name, extension = str(path), readable_extension(path, EXTENSIONS)
-        image = read_image(path, extension) if extension in IMAGE_READERS else None
-    if not isinstance(image, sitk.Image) or image.GetDimension() < 3:
-        raise InputError(f"The {role} input is not a 3D label map, so it has no segments to pair by name.")
-    segments = segments_in(name, image)
-    return [
-        (one.name or f"{one.label:.10g}", Structure(name, mask_of(name, image, one)))
-        for one in (segments if segment is None else choose_segments(name, segments, segment))
-    ]
+    return list(load_named_structures(source, role=role, segment=segment)[0].items())
 
 
-def _read_file(path: Path, segment: SegmentChoice) -> sitk.Image | vtkPolyData:
-    name, extension = str(path), readable_extension(path, EXTENSIONS)
-    if extension in IMAGE_READERS:
-        return mask_of(name, read_image(path, extension), segment)
-    if extension in MODEL_READERS:
-        return model_in_lps(name, *read_model(path, extension))
-    return model_in_lps(name, CURVE_READERS[extension](path), "LPS")
+def _opened(source: Source, role: str, space: str) -> tuple[str, sitk.Image | vtkPointSet, str]:
+    """A name for messages, the data, and the coordinate system of a model."""
+    if isinstance(source, sitk.Image | vtkPointSet):
+        return f"The {role} {'image' if isinstance(source, sitk.Image) else 'model'}", source, space
+    if not isinstance(source, str | PathLike):
+        check_finite(name := f"The {role} point array", points := point_array(name, source))
+        return name, polyline_model(points, np.empty(0)), space
+    file_format = format_of(path := Path(source).expanduser())
+    if is_image(file_format):
+        return str(path), read_image(path), "LPS"
+    if file_format in MODELS:
+        return str(path), *read_model(path, file_format)
+    if file_format in CURVE_READERS:
+        return str(path), CURVE_READERS[file_format](path), "LPS"
+    points = POINT_READERS[file_format](path).positions
+    return str(path), polyline_model(points[np.isfinite(points[:, 0])], np.empty(0)), "LPS"

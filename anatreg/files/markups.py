@@ -15,12 +15,14 @@ from anatreg.files.reading import read_text
 from anatreg.space import to_lps
 
 PLACED_BY_A_FRAME = "Plane", "ROI"
+MILLIMETRES = {"m": 1000, "cm": 10, "mm": 1, "um": 1e-3, "\N{MICRO SIGN}m": 1e-3, "nm": 1e-6}
 
 
 @dataclass(frozen=True)
 class Markup:
     kind: str
     space: str
+    unit: float  # the file's, in mm
     labels: list[str]
     positions: np.ndarray  # (N, 3) in LPS, and NaN for a point that is listed but not placed
 
@@ -49,7 +51,7 @@ class MarkupsFile:
         for markup, entry in zip(self.markups, document["markups"], strict=True):
             if markup.kind in PLACED_BY_A_FRAME:
                 raise InputError(f"{self.path} holds a markup of the type {markup.kind}, which cannot bend.")
-            moved = to_lps(move(markup.positions[markup.placed]), markup.space)
+            moved = to_lps(move(markup.positions[markup.placed]), markup.space) / markup.unit
             for index, position in zip(markup.placed, moved, strict=True):
                 entry["controlPoints"][index]["position"] = position.tolist()
             for measurement in entry.get("measurements", []):
@@ -65,16 +67,22 @@ def read_markups_file(path: Path) -> MarkupsFile:
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged or is not a markups file.") from error
+        raise InputError(
+            f"{path} cannot be read as markups: {'it lacks ' * isinstance(error, KeyError)}{error}."
+        ) from error
 
 
 def _markup(path: Path, entry: dict[str, Any]) -> Markup:
     points, space = entry.get("controlPoints", []), entry.get("coordinateSystem") or "LPS"
     if space not in ("RAS", "LPS"):
         raise InputError(f"{path} is in the coordinate system {space!r}, not in RAS or LPS.")
+    unit = str(np.ravel(entry.get("coordinateUnits") or "mm")[0])  # a name, or a list that starts with one
+    if unit not in MILLIMETRES:
+        raise InputError(f"{path} is in the unit {unit!r}, not in one of {', '.join(MILLIMETRES)}.")
     positions = np.full((len(points), 3), np.nan)
     for index, point in enumerate(points):
         if "position" in point and point.get("positionStatus", "defined") == "defined":
             positions[index] = np.reshape(point["position"], 3)
             check_finite(str(path), positions[index])
-    return Markup(entry["type"], space, [str(point.get("label") or "") for point in points], to_lps(positions, space))
+    labels = [str(point.get("label") or "") for point in points]
+    return Markup(entry["type"], space, MILLIMETRES[unit], labels, MILLIMETRES[unit] * to_lps(positions, space))

@@ -1,48 +1,78 @@
 """Label maps and segmentations to cropped binary masks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
+from anatreg.files.grid import Grid, layers_of
 from anatreg.files.images import as_volume
-from anatreg.files.limits import check_voxel_count
 from anatreg.files.segments import Segment, SegmentChoice, choose_segments, declared_segments
+from anatreg.files.voxel_values import Values, classify
 from anatreg.geometry.structure import FEWEST_POINTS
 
-FEWEST_GREY_VALUES = 16
+IS_A_SCAN = "looks like a grey-value scan, not a mask: segment it first"
+IS_BLURRED = "has several labels whose borders were interpolated: resample it by the nearest voxel"
+
+
+class LabelMap:
+    """An image as the segments that it holds, whichever way it stores them."""
+
+    def __init__(self, name: str, image: sitk.Image) -> None:
+        self.name, self._image = name, as_volume(name, image)
+        box = _content_box(name, layers_of(self._image))
+        self._layers = layers_of(self._image)[box]
+        self._grid = Grid.of(self._image).part(_corner(box), np.array(self._layers.shape[2::-1]))
+        if self._layers.dtype.kind == "f" and not np.isfinite(self._layers).all():
+            raise InputError(f"{name} holds NaN or infinite values.")
+        self._declared = [one for one in declared_segments(self._image) if one.layer < self._layers.shape[3]]
+        if self._layers.shape[3] > 1 and not self._declared:
+            self._layers = _channels_as_labels(name, self._layers)
+        held: list[tuple[int, float]] = []
+        for layer, volume in enumerate(np.moveaxis(self._layers, 3, 0)):
+            kind, labels = classify(volume, bool(self._declared))
+            if kind is Values.SOFT_MASK and self._layers.shape[3] == 1:
+                labels = [label := max(round(top := float(volume.max())), 1)]
+                self._layers = (self._layers > top / 2) * np.array([label], np.min_scalar_type(label))
+            elif kind is not Values.LABELS:
+                raise InputError(f"{name} {IS_A_SCAN if kind is Values.SCAN else IS_BLURRED}.")
+            held += [(layer, label) for label in labels]
+        if self._layers.dtype.kind == "f" and all(label == round(label) for _, label in held):
+            self._layers = np.rint(self._layers)
+        named = {(one.layer, one.label) for one in self._declared}
+        self.segments = [one for one in self._declared if (one.layer, one.label) in held]
+        self.segments += [Segment(label, layer) for layer, label in held if (layer, label) not in named]
+
+    def chosen(self, choice: SegmentChoice) -> list[Segment]:
+        """A segment that is named but empty can be chosen, so that the refusal says why."""
+        empty = [] if choice is None else [one for one in self._declared if one not in self.segments]
+        return choose_segments(self.name, self.segments + empty, choice)
+
+    def mask(self, segments: Sequence[Segment]) -> sitk.Image:
+        """As 0 and 1, with one voxel of background around them wherever the scan has one."""
+        inside = np.zeros(self._layers.shape[:3], bool)
+        for segment in segments:
+            inside |= self._layers[..., segment.layer] == segment.label
+        box = _content_box(f"The chosen segment of {self.name}", inside[..., None])
+        if (count := np.count_nonzero(inside)) < FEWEST_POINTS:
+            raise InputError(f"{self.name} has too few voxels set ({count}; at least {FEWEST_POINTS} are needed).")
+        return self._grid.part(_corner(box), self._grid.size).image(inside[box].view(np.uint8))
 
 
 def mask_of(name: str, image: sitk.Image, choice: SegmentChoice) -> sitk.Image:
-    """The chosen segments as 0 and 1, with one voxel of background around them wherever the scan has one."""
-    image = as_volume(name, image)
-    check_voxel_count(name, image.GetSize())
-    if not np.isfinite([*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()]).all():
-        raise InputError(f"{name} has NaN or infinity in its origin, spacing or direction.")
-    layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
-    declared = declared_segments(image)
-    if not declared and layers.shape[3] > 1:
-        raise InputError(f"{name} has {layers.shape[3]} values per voxel, so it is not a mask.")
-
-    outer = _content_box(name, layers)
-    inside = _chosen_voxels(name, layers[outer], declared, choice).view(np.uint8)
-    inner = _content_box(f"The chosen segment of {name}", inside[..., None])
-    if (count := np.count_nonzero(inside)) < FEWEST_POINTS:
-        raise InputError(f"{name} has too few voxels set ({count}; at least {FEWEST_POINTS} are needed).")
-
-    mask = sitk.GetImageFromArray(inside[inner])
-    corner = [first.start + second.start for first, second in zip(outer, inner, strict=True)]
-    mask.SetOrigin(image.TransformIndexToPhysicalPoint(corner[::-1]))
-    mask.SetSpacing(image.GetSpacing())
-    mask.SetDirection(image.GetDirection())
-    return mask
+    label_map = LabelMap(name, image)
+    return label_map.mask(label_map.chosen(choice))
 
 
-def segments_in(name: str, image: sitk.Image) -> list[Segment]:
-    """The segments that an image declares and fills, or else its labels."""
-    layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[2::-1], -1)
-    declared = [segment for segment in declared_segments(image) if segment.layer < layers.shape[3]]
-    filled = [segment for segment in declared if (layers[..., segment.layer] == segment.label).any()]
-    return filled or [Segment(label) for label in _labels(name, layers[..., 0]) or []]
+def _channels_as_labels(name: str, channels: np.ndarray) -> np.ndarray:
+    """Channels that add up to the same everywhere start with the background, 0. Others count from 1."""
+    top, count = channels.max(), channels.shape[3]
+    if channels.min() >= 0 and np.allclose(channels.sum(axis=3), top, rtol=0.05):
+        return channels.argmax(axis=3, keepdims=True).astype(np.uint16)
+    if channels.min() < 0 or top > 1:
+        raise InputError(f"{name} has {count} values per voxel that are not probabilities, so it is not a mask.")
+    return (channels > 0.5) * np.arange(1, count + 1, dtype=np.min_scalar_type(count))
 
 
 def _content_box(name: str, layers: np.ndarray) -> tuple[slice, ...]:
@@ -57,52 +87,5 @@ def _content_box(name: str, layers: np.ndarray) -> tuple[slice, ...]:
     return tuple(slice(max(int(np.min(used)) - 1, 0), int(np.max(used)) + 2) for used in (slices, rows, columns))
 
 
-def _chosen_voxels(name: str, layers: np.ndarray, declared: list[Segment], choice: SegmentChoice) -> np.ndarray:
-    if declared and max(segment.layer for segment in declared) < layers.shape[3]:
-        segments = declared
-    else:
-        volume = layers[..., 0]
-        labels = _labels(name, volume)
-        if labels is None:
-            return volume > volume.max() / 2
-        segments = [Segment(label) for label in labels]
-    first, *others = choose_segments(name, segments, choice)
-    inside = layers[..., first.layer] == first.label
-    for segment in others:
-        inside |= layers[..., segment.layer] == segment.label
-    return inside
-
-
-def _labels(name: str, volume: np.ndarray) -> list[float] | None:
-    """The values other than 0, or None for one mask with soft edges."""
-    if volume.dtype.kind == "u" and volume.max() == 1:  # the usual mask, in one quick pass
-        return [1]
-    labels: set[float] = set()
-    for plane in volume:
-        values = plane[plane != 0]
-        if not np.isfinite(values).all():
-            raise InputError(f"{name} holds NaN or infinite values.")
-        if len(labels) <= np.iinfo(np.uint16).max:  # more are certainly grey values
-            labels.update(np.unique(values if (values != values[:1]).any() else values[:1]).tolist())
-    is_whole = all(label == round(label) for label in labels)
-    if len(labels) == 1 or (is_whole and (len(labels) < FEWEST_GREY_VALUES or _is_patchy(volume))):
-        return sorted(labels)
-    if not is_whole and _is_soft_mask(volume):
-        return None
-    raise InputError(f"{name} looks like a grey-value scan, not a mask: segment it first.")
-
-
-def _is_patchy(volume: np.ndarray) -> bool:
-    """Whether most labelled voxels equal their neighbour. In a scan few do."""
-    sample = volume[:: max(1, len(volume) // 16)]
-    left, right = sample[..., :-1], sample[..., 1:]
-    labelled = (left > 0) & (right > 0)
-    return bool(2 * np.count_nonzero(labelled & (left == right)) > np.count_nonzero(labelled))
-
-
-def _is_soft_mask(volume: np.ndarray) -> bool:
-    """Probabilities, or an interpolated mask, level off at their top; a scan's brightest voxels are rare."""
-    top = volume.max()
-    if top <= 0 or volume.min() < -0.25 * top:
-        return False
-    return bool(np.count_nonzero(volume > 0.95 * top) > 0.1 * np.count_nonzero(volume > top / 2))
+def _corner(box: tuple[slice, ...]) -> np.ndarray:
+    return np.array([side.start for side in reversed(box)])

@@ -12,7 +12,7 @@ from anatreg.files.report import report_of
 from anatreg.files.whole import check_file, check_folder, whole_files
 
 if TYPE_CHECKING:
-    from anatreg.result import Result
+    from anatreg.record import Record
 
 # The report is last, so a folder that has one has the rest.
 TRANSFORM, OVERLAY, REPORT = FILES = "transform.h5", "overlay.png", "report.json"
@@ -27,7 +27,7 @@ def check_output(folder: Path, overwrite: bool) -> None:
         check_file(folder / name, overwrite)
 
 
-def write_result(result: "Result", folder: Path, overwrite: bool, more: Mapping[str, Any] | None = None) -> None:
+def write_result(result: "Record", folder: Path, overwrite: bool, more: Mapping[str, Any] | None = None) -> None:
     """`more` is added to the report."""
     # Imported late, so that a folder can be refused without waiting for torch to load.
     from anatreg.files.overlay import draw_overlay
@@ -35,7 +35,7 @@ def write_result(result: "Result", folder: Path, overwrite: bool, more: Mapping[
 
     report, picture = {**report_of(result), **(more or {})}, draw_overlay(result)
     check_output(folder, overwrite)
-    with whole_files(folder, FILES) as staging:
+    with whole_files(folder, FILES, overwrite) as staging:
         picture.save(staging / OVERLAY, compress_type=zlib.Z_RLE)  # the quickest, and about as small
         (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
         write_transform(result.warp, staging / TRANSFORM)
@@ -48,4 +48,4 @@ def read_report(folder: Path) -> dict[str, Any] | None:
     try:
         return dict(json.loads(read_text(folder / REPORT)))
     except (ValueError, TypeError) as error:
-        raise InputError(f"{folder / REPORT} is damaged.") from error
+        raise InputError(f"{folder / REPORT} cannot be read as a report: {error}.") from error

@@ -14,7 +14,7 @@ from anatreg.geometry.arrays import lengths_of
 from anatreg.points import Orientation, OrientedPoints, main_points
 
 if TYPE_CHECKING:
-    from anatreg.result import Result
+    from anatreg.record import Record
 
 PANEL, HEADING, MARGIN = 480, 44, 16  # pixels
 # The LPS vectors that point right and down in each view, as radiologists hang them.
@@ -27,7 +27,7 @@ OUTLINE_COSINE = 0.15  # a surface is drawn strongly where the view grazes it
 BLUR_REACH = 6  # pixels, of the wider blur
 
 
-def draw_overlay(result: "Result") -> Image.Image:
+def draw_overlay(result: "Record") -> Image.Image:
     """Three views of both sides, before above and after below."""
     moving, fixed, quality = main_points(result.moving.points), main_points(result.fixed.points), result.quality
     aligned = quality.moving.carried

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,7 @@ class PointTable:
 
 
 def read_csv_points(path: Path) -> PointTable:
-    """The columns r, a, s or l, p, s, as Slicer exports them. Others are LPS, unless a line above them says RAS."""
+    """The columns r, a, s or l, p, s, as Slicer exports them. Others are LPS, unless the table says RAS."""
     sheet = read_sheet(path, lambda row: any(set(axes) <= set(row.headings) for axes in AXES))
     if sheet is None:
         return _without_header(path)
@@ -91,7 +92,7 @@ def read_csv_points(path: Path) -> PointTable:
     for row in sheet.body:
         sheet.check_width(row)
     axes = [column for name in names if (column := sheet.column(name)) is not None]
-    label, defined, space = sheet.column(*LABEL_HEADINGS), sheet.column("defined"), AXES[names] or _stated_space(sheet)
+    label, defined, space = sheet.column(*LABEL_HEADINGS), sheet.column("defined"), _stated_space(sheet, AXES[names])
     return PointTable(sheet, sheet.body, axes, label, space, lambda row: row[defined].casefold() not in ("0", "false"))
 
 
@@ -114,21 +115,28 @@ def read_fcsv(path: Path) -> PointTable:
 
 
 def _without_header(path: Path) -> PointTable:
-    """Three numbers to a row, after a label or not. In any wider table, the coordinates would be a guess."""
-    sheet = read_sheet(path, lambda row: sum(bool(_NUMBER.fullmatch(cell)) for cell in row.cells) >= 3)
+    """Three numbers to a row, after a label or not. Only .xyz says which they are in a wider table."""
+    sheet = read_sheet(path, lambda row: not row.is_comment and sum(map(bool, map(_NUMBER.fullmatch, row.cells))) >= 3)
     if sheet is not None:
         rows = [row for row in sheet.rows if not row.is_comment]
         widths = {row.width for row in rows}
-        if widths == {3} and rows[0] is sheet.rows[sheet.first]:
+        if (widths == {3} or path.suffix.lower() == ".xyz") and rows[0] is sheet.rows[sheet.first]:
             return PointTable(sheet, rows, [0, 1, 2], None, _stated_space(sheet))
         if widths == {4} and rows[0] is sheet.rows[sheet.first] and not _NUMBER.fullmatch(rows[0][0]):
             return PointTable(sheet, rows, [1, 2, 3], 0, _stated_space(sheet))
     raise InputError(f"{path} does not show which columns are coordinates: head them l, p, s or r, a, s.")
 
 
-def _stated_space(sheet: Sheet) -> str:
-    above = " ".join(cell for row in sheet.rows[: sheet.first] for cell in row.cells)
-    space, *others = set(re.findall(r"\b(?:RAS|LPS)\b", above)) or {"LPS"}
+def _stated_space(sheet: Sheet, by_headings: str | None = None) -> str:
+    """From a title, a comment, a heading, or a column that holds nothing else. A single label says nothing."""
+    remarks = [row for index, row in enumerate(sheet.rows) if index <= sheet.first or row.is_comment]
+    points = [row for row in sheet.rows[sheet.first :] if not row.is_comment and any(map(_NUMBER.fullmatch, row.cells))]
+    words = [cell for row in remarks if row not in points[:1] and not by_headings for cell in row.cells]
+    for column in zip_longest(*(row.cells for row in points), fillvalue=""):
+        if (cells := {cell.upper() for cell in set(column)}) <= {"RAS", "LPS", ""}:
+            words += cells
+    found = re.findall(r"(?<![A-Z])(?:RAS|LPS)(?![A-Z])", " ".join([*words, by_headings or ""]).upper())
+    space, *others = set(found) or {"LPS"}
     if others:
-        raise InputError(f"{sheet.path} names both RAS and LPS: head the columns l, p, s or r, a, s.")
+        raise InputError(f"{sheet.path} names both RAS and LPS: keep to one, and head the columns l, p, s or r, a, s.")
     return space

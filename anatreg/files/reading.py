@@ -6,9 +6,10 @@ from pathlib import Path
 from anatreg.errors import InputError
 
 
-def check_readable(path: Path) -> None:
+def check_readable(path: Path, or_folder: bool = False) -> None:
     try:
-        path.open("rb").close()  # the system names the cause better than the readers do
+        if not (or_folder and path.is_dir()):
+            path.open("rb").close()  # the system names the cause better than the readers do
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from anatreg import __version__
 
 if TYPE_CHECKING:
-    from anatreg.result import Result
+    from anatreg.record import Record
 
 FORMAT_VERSION = 1
 
 
-def report_of(result: "Result") -> dict[str, Any]:
+def report_of(result: "Record") -> dict[str, Any]:
     figures, options = result.quality.figures(), result.options
     return {
         "format_version": FORMAT_VERSION,
@@ -24,5 +24,6 @@ def report_of(result: "Result") -> dict[str, Any]:
         "notes": list(result.notes),
         "device": result.device,
         "settings": asdict(options) | {"weights": options.weights and str(options.weights)},
+        "initial_transform": None if result.initial_affine is None else result.initial_affine.tolist(),
         "seconds": dict(result.seconds),
     }

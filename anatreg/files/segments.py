@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
+from anatreg.files.grid import header_of
 
 MOST_LISTED = 30
 
@@ -19,6 +20,7 @@ class Segment:
     layer: int = 0
     name: str = ""
     identifier: str = ""
+    colour: str = field(default="", compare=False)  # red, green and blue, from 0 to 1
 
     def __str__(self) -> str:
         return f"{self.label:.10g} '{self.name}'" if self.name else f"{self.label:.10g}"
@@ -29,7 +31,7 @@ SegmentChoice = str | int | Segment | Sequence[str | int | Segment] | None
 
 def declared_segments(image: sitk.Image) -> list[Segment]:
     """The segments in the header of a .seg.nrrd file."""
-    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
+    header = header_of(image, "Segment")
     numbers = sorted(int(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
     # Before Slicer 4.11 each segment had a layer of its own, and the header gave neither layer nor label.
     return [
@@ -38,9 +40,20 @@ def declared_segments(image: sitk.Image) -> list[Segment]:
             layer=int(header.get(f"Segment{number}_Layer", number)),
             name=header.get(f"Segment{number}_Name", ""),
             identifier=header[f"Segment{number}_ID"],
+            colour=header.get(f"Segment{number}_Color", ""),
         )
         for number in numbers
     ]
+
+
+def segment_header(segments: Sequence[Segment]) -> dict[str, str]:
+    """The inverse of `declared_segments`. Every format keeps its names this way in memory."""
+    header = {}
+    for number, one in enumerate(segments):
+        fields = {"ID": f"Segment_{one.label}", "Name": one.name, "LabelValue": one.label, "Layer": one.layer}
+        header |= {f"Segment{number}_{key}": str(value) for key, value in fields.items()}
+        header[f"Segment{number}_Color"] = one.colour or "0.5 0.5 0.5"
+    return header
 
 
 def choose_segments(name: str, segments: list[Segment], choice: SegmentChoice) -> list[Segment]:
@@ -68,7 +81,8 @@ def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
 
 
 def loose_name(text: str) -> str:
-    return normalize("NFC", text).strip().casefold()
+    """The same for "Portal vein", "portal_vein" and "portal-vein"."""
+    return re.sub(r"[\s_-]+", " ", normalize("NFC", text)).strip().casefold()
 
 
 def _listed(segments: list[Segment]) -> str:

@@ -1,22 +1,26 @@
-"""Tables as people and spreadsheets save them: any of three delimiters, a title above the header, empty rows."""
+"""Tables as people and spreadsheets save them: any of four delimiters, a title above the header, empty rows."""
 
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from anatreg.errors import InputError
 from anatreg.files.reading import read_text
 
-DELIMITERS = "\t;,"  # the comma is last, since files with the others may hold decimal commas
+DELIMITERS = "\t;, "  # the comma is late, since files with the others may hold decimal commas
+MOST_TITLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Row:
     line: int
     cells: list[str]
+    is_comment: bool
 
     def __getitem__(self, column: int | None) -> str:
         """Empty for a column that the table or this row lacks."""
@@ -32,10 +36,6 @@ class Row:
         """The cells as column names: "Moving segment" is moving_segment, and "X (mm)" is x."""
         names = ("_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in self.cells)
         return [name.removesuffix("_mm") for name in names]
-
-    @property
-    def is_comment(self) -> bool:
-        return self[0].startswith("# ") or (self[0].startswith("#") and self.width == 1)
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,18 @@ def read_sheet(path: Path, starts_table: Callable[[Row], bool]) -> Sheet | None:
     """Split by whichever delimiter gives a row that `starts_table` accepts, or None if none does."""
     text = read_text(path)
     for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [row for cells in reader if (row := Row(reader.line_num, [cell.strip() for cell in cells])).width]
-        except csv.Error:
-            continue
-        first = next((index for index, row in enumerate(rows) if starts_table(row)), None)
-        if first is not None:
-            return Sheet(path, delimiter, rows, first)
+        with suppress(csv.Error):
+            for index, row in enumerate(islice(_rows(text, delimiter), MOST_TITLE_ROWS)):
+                if starts_table(row):
+                    return Sheet(path, delimiter, list(_rows(text, delimiter)), index)
     return None
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    if delimiter == " ":  # or the mark of "# x y z" would count as a column
+        text = re.sub(r"(?m)^# +", "#", text)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for cells in ([cell.strip() for cell in cells] for cells in reader):
+        if any(cells):
+            is_comment = cells[0][:1] == "#" and (delimiter == " " or cells[0][:2] == "# " or not any(cells[1:]))
+            yield Row(reader.line_num, cells, is_comment)

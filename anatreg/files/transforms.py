@@ -1,17 +1,23 @@
 """The transform as ITK stores it."""
 
+import errno
+import shutil
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
-from anatreg.files.quiet import quiet_libraries
-from anatreg.files.reading import check_readable
+from anatreg.files.grid import TIME_STEP
+from anatreg.files.images import read_image
+from anatreg.files.itk_warp import ItkWarp
+from anatreg.files.libraries import calling_itk
+from anatreg.files.reading import check_readable, known_extension
 from anatreg.files.whole import read_back
 from anatreg.transform.lattice import ZERO_LAYERS
 from anatreg.transform.warp import Spline, Warp, affine_from
 
+TRANSFORMS = ".h5", ".hdf5", ".tfm", ".txt", ".mat", ".xfm"  # any other file is a displacement field
 ROUNDING = 1e-4  # in node spacings
 HDF5_OVERHEAD = 1 << 16  # bytes; about eight times what it needs
 
@@ -31,12 +37,13 @@ def to_itk(warp: Warp) -> sitk.Transform:
     return sitk.CompositeTransform([affine, sitk.BSplineTransform(images, 3)])
 
 
-def from_itk(transform: sitk.Transform, name: str = "The transform") -> Warp:
-    """The inverse of `to_itk`. It takes any linear transform too, and refuses the rest."""
+def from_itk(transform: sitk.Transform, name: str = "The transform") -> Warp | ItkWarp:
+    """The inverse of `to_itk`. A deformable transform of another form stays in ITK's hands."""
     if transform.GetDimension() != 3:
         raise InputError(f"{name} is a {transform.GetDimension()}D transform, not a 3D one.")
     members = _members(transform)
-    if not all(np.isfinite([*one.GetParameters(), *one.GetFixedParameters()]).all() for one in members):
+    not_fields = [one for one in members if not isinstance(one, sitk.DisplacementFieldTransform)]  # too long for tuples
+    if not all(np.isfinite(one.GetParameters() + one.GetFixedParameters()).all() for one in not_fields):
         raise InputError(f"{name} has NaN or infinite parameters.")
     if transform.IsLinear():
         return Warp(_matrix(transform, name))
@@ -48,33 +55,31 @@ def from_itk(transform: sitk.Transform, name: str = "The transform") -> Warp:
         border[(slice(ZERO_LAYERS, -ZERO_LAYERS),) * 3] = 0
         if np.abs(border).max() < ROUNDING:
             return Warp(_matrix(outer[0], name), spline)
-    kinds = " and ".join(one.GetName() for one in members)
-    raise InputError(f"{name} is neither linear nor a transform that anatreg wrote: it holds {kinds}.")
+    return ItkWarp(transform)
 
 
-def read_transform(path: Path) -> Warp:
-    return from_itk(_read(path), str(path))
+def read_transform(path: Path) -> Warp | ItkWarp:
+    check_readable(path)
+    if known_extension(path, TRANSFORMS):
+        with calling_itk(path):
+            return from_itk(sitk.ReadTransform(str(path)), str(path))
+    field = read_image(path)
+    if field.GetNumberOfComponentsPerPixel() != 3 or field.HasMetaDataKey(TIME_STEP):
+        raise InputError(f"{path} is not a displacement field as ITK stores one, with a vector in each voxel.")
+    if not np.isfinite(sitk.GetArrayViewFromImage(field)).all():
+        raise InputError(f"{path} has NaN or infinite displacements.")
+    return ItkWarp(sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64)))
 
 
 def write_transform(warp: Warp, path: Path) -> None:
     transform = to_itk(warp)
-    # After a failed write HDF5 crashes the process at exit, so let a full disk show itself in a plain write first.
-    path.write_bytes(np.random.default_rng(0).bytes(8 * transform.GetNumberOfParameters() + HDF5_OVERHEAD))
-    path.unlink()
-    with read_back():
-        with quiet_libraries():
-            sitk.WriteTransform(transform, str(path))
-        if _read(path).GetParameters() != transform.GetParameters():
+    # After a failed write, HDF5 crashes the process at exit.
+    if shutil.disk_usage(path.parent).free < 8 * transform.GetNumberOfParameters() + HDF5_OVERHEAD:
+        raise OSError(errno.ENOSPC, "The disk is full")
+    with read_back(), calling_itk(path):
+        sitk.WriteTransform(transform, str(path))
+        if sitk.ReadTransform(str(path)).GetParameters() != transform.GetParameters():
             raise RuntimeError("The parameters differ.")
-
-
-def _read(path: Path) -> sitk.Transform:
-    check_readable(path)
-    try:
-        with quiet_libraries():
-            return sitk.ReadTransform(str(path))
-    except RuntimeError as error:
-        raise InputError(f"{path} is damaged or is not a transform that SimpleITK can read.") from error
 
 
 def _members(transform: sitk.Transform) -> list[sitk.Transform]:

@@ -1,7 +1,8 @@
 """Makes files appear whole or not at all: they are written in a hidden folder on the same disk, then renamed."""
 
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,8 +18,8 @@ def check_folder(folder: Path) -> None:
         nearest = _nearest_existing(folder)
         if not nearest.is_dir():
             raise InputError(f"{folder} cannot be a folder, as {nearest} is a file.")
-        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
-            probe.write(b"0")  # an empty file fits on a full disk
+        with _scratch_in(nearest) as scratch:
+            (scratch / "probe").write_bytes(b"0")  # an empty file fits on a full disk
     except OSError as error:
         raise InputError(f"{folder} cannot be written to: {error.strerror}.") from error
 
@@ -35,25 +36,27 @@ def check_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None
 
 
 @contextmanager
-def whole_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+def whole_files(folder: Path, names: Sequence[str], overwrite: bool = True) -> Iterator[Path]:
     """Yields an empty folder in which to write `names`. They reach `folder` only if the block ends well.
 
     A new folder appears in one step. In an existing one all the earlier files leave before any new one arrives, and
     the last name is the first to leave and the last to arrive, so even after a kill it vouches for the others.
+    Without `overwrite`, a name that another run has taken in the meantime is an error.
     """
     try:
-        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=_nearest_existing(folder)) as scratch:
-            new = Path(scratch, "new")
-            new.mkdir()
+        with _scratch_in(_nearest_existing(folder)) as scratch:
+            (new := scratch / "new").mkdir()
             yield new
             for name in names:
                 with (new / name).open("r+b") as file:
                     os.fsync(file.fileno())  # a network disk may not report that it is full until now
             if folder.exists():
-                _exchange(folder, new, Path(scratch), names)
+                _exchange(folder, new, scratch, names, overwrite)
             else:
                 folder.resolve().parent.mkdir(parents=True, exist_ok=True)
                 new.rename(folder.resolve())
+    except FileExistsError as error:
+        raise InputError(f"Another run has written to {folder} meanwhile: choose another output.") from error
     except OSError as error:
         place = folder / names[0] if len(names) == 1 else folder
         raise OSError(f"{place} could not be written: {error.strerror or error}.") from error
@@ -75,17 +78,33 @@ def read_back() -> Iterator[None]:
         raise OSError("it came out incomplete, so the disk may be full") from error
 
 
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
+    """On Windows `tempfile` retries an unwritable folder for hours, and its private permissions follow the files."""
+    scratch = folder / f"{SCRATCH_PREFIX}{secrets.token_hex(4)}"
+    try:
+        scratch.mkdir()
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 def _nearest_existing(folder: Path) -> Path:
     return next(place for place in (folder.resolve(), *folder.resolve().parents) if place.exists())
 
 
-def _exchange(folder: Path, new: Path, earlier: Path, names: Sequence[str]) -> None:
-    if len(names) == 1:
+def _exchange(folder: Path, new: Path, earlier: Path, names: Sequence[str], overwrite: bool) -> None:
+    if overwrite and len(names) == 1:
         (new / names[0]).replace(folder / names[0])
         return
-    leaving = [(folder / name, earlier / f"earlier-{name}") for name in reversed(names) if (folder / name).is_file()]
+    leaving = [
+        (folder / name, earlier / f"earlier-{name}")
+        for name in reversed(names)
+        if overwrite and (folder / name).is_file()
+    ]
     with ExitStack() as undo:
         for source, target in [*leaving, *((new / name, folder / name) for name in names)]:
+            target.touch(exist_ok=False)  # of two runs, only one can claim the name
             undo.callback(_move_back, source, target)  # first, since Ctrl-C can land just after the move
             source.replace(target)
         undo.pop_all()
@@ -94,3 +113,4 @@ def _exchange(folder: Path, new: Path, earlier: Path, names: Sequence[str]) -> N
 def _move_back(source: Path, target: Path) -> None:
     if not source.exists():
         target.replace(source)
+    target.unlink(missing_ok=True)

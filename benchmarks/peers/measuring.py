@@ -12,7 +12,6 @@ import torch
 from cases import Case
 
 from anatreg.alignment import align
-from anatreg.files.quiet import quiet_libraries
 from anatreg.options import Options
 from anatreg.transform.warp import Warp
 from peers.coherent_drift import RUSTCPD
@@ -69,8 +68,7 @@ def peer_row(peer: Peer, case: Case, setting: Setting | None = None) -> Row:
     row, setting = {"subject": case.name, "method": peer.name}, setting or recorded_setting(peer, case.name)
     if reason := why_skipped(peer, setting):
         return row | {"skipped": reason}
-    with quiet_libraries():
-        to_moving, seconds = fastest(prepared(peer, case, setting))
+    to_moving, seconds = fastest(prepared(peer, case, setting))
     points = min(setting["points"], max(len(side.points) for side in case.anatomies))
     return row | {"error": case.error(to_moving), "seconds": seconds, "points": points, "setting": setting}
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cases import Case, thinned
 
-from anatreg.files.quiet import quiet_libraries
 from anatreg.points import main_points
 from anatreg.registration import register as register_files
 from peers.coherent_drift import POINT_PEERS, RUSTCPD
@@ -101,8 +100,7 @@ class Comparison:
                 search_skeletons(peer, self.data)
             else:
                 for case in cases[part]:
-                    with quiet_libraries():
-                        search_registration(peer, case)
+                    search_registration(peer, case)
 
     def _named(self, *starts: str) -> list[Case]:
         return [case for case in self.cases if case.name.startswith(starts)]

@@ -17,7 +17,7 @@ def embedding_residuals(centres: np.ndarray, vessels: OrientedPoints, kind: str)
     nearest = _along_vessels(centres, vessels) if kind == "geodesic" else _nearest(centres, NEIGHBOURS)
     is_real = nearest != NONE
     offsets = (centres[nearest] - centres[:, None]) * is_real[..., None]
-    gram = offsets @ offsets.mT
+    gram = offsets @ offsets.swapaxes(1, 2)
     gram += (RIDGE * np.trace(gram, axis1=1, axis2=2) + 1e-30)[:, None, None] * np.eye(NEIGHBOURS)
     weights = np.linalg.solve(gram, is_real[..., None].astype(float))[..., 0]
     rows = np.nonzero(is_real)[0]

@@ -1,69 +1,83 @@
-"""Carries models, with their cells and arrays."""
+"""Carries surfaces and volume meshes, with their cells and arrays."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkStringArray
-from vtkmodules.vtkCommonDataModel import vtkPolyData
-from vtkmodules.vtkFiltersCore import vtkTriangleFilter
+from vtkmodules.vtkCommonDataModel import vtkDataSetAttributes, vtkPointSet
+from vtkmodules.vtkFiltersCore import vtkAppendFilter, vtkCellCenters, vtkReverseSense, vtkTriangleFilter
+from vtkmodules.vtkFiltersGeneral import vtkReflectionFilter
 from vtkmodules.vtkIOGeometry import vtkOBJWriter, vtkSTLWriter
-from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
+from vtkmodules.vtkIOLegacy import vtkDataSetWriter
 from vtkmodules.vtkIOPLY import vtkPLYWriter
-from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 from anatreg.errors import InputError
-from anatreg.files.arrays import check_finite
-from anatreg.files.carrying.crossing import Crossing
-from anatreg.files.models import MODEL_READERS, read_model
-from anatreg.files.quiet import quiet_libraries
-from anatreg.files.reading import readable_extension
+from anatreg.files.carrying.crossing import Crossing, turned
+from anatreg.files.carrying.in_place import carry_obj, carry_ply
+from anatreg.files.libraries import calling_vtk
+from anatreg.files.models import boundary_of, read_model
 from anatreg.files.whole import read_back
-from anatreg.space import to_lps
+from anatreg.geometry.triangles import vertices_of
 
 MODEL_WRITERS = {
     ".stl": vtkSTLWriter,
     ".ply": vtkPLYWriter,
     ".obj": vtkOBJWriter,
-    ".vtk": vtkPolyDataWriter,
+    ".vtk": vtkDataSetWriter,
     ".vtp": vtkXMLPolyDataWriter,
+    ".vtu": vtkXMLUnstructuredGridWriter,
 }
-NORMALS_AT_ONCE = 200_000
+IN_PLACE = {".ply": carry_ply, ".obj": carry_obj}
+NOT_A_VECTOR = re.compile("rgb|colou?r|coord", re.IGNORECASE)
 
 
 def carry_model(source: Path, target: Path, crossing: Crossing) -> str:
-    """The copy is in the coordinate system of the original, and says which."""
-    model, space = read_model(source, readable_extension(source, tuple(MODEL_READERS)))
+    """The copy is in the coordinate system of the original. Returns what was turned, and what could not be kept."""
+    original, extension = source.suffix.lower(), target.suffix.lower()
+    model, space = read_model(source, original)
     if not model.GetNumberOfPoints():
         raise InputError(f"{source} is empty.")
-    extension, stored = target.suffix.lower(), vtk_to_numpy(model.GetPoints().GetData())
-    has_faces = model.GetNumberOfPolys() + model.GetNumberOfStrips()
+    crossing = replace(crossing, space=space)
+    if extension == original and extension in IN_PLACE:
+        IN_PLACE[extension](source, target, crossing)
+        return "a model"
+    lost = []
+    if extension not in (".vtk", ".vtu") and not model.IsA("vtkPolyData"):
+        model, lost = boundary_of(model), ["the inside"]
+    has_faces = model.IsA("vtkPolyData") and model.GetNumberOfPolys() + model.GetNumberOfStrips()
     if (extension == ".stl" and not has_faces) or (extension in (".stl", ".ply") and model.GetNumberOfLines()):
         raise InputError(f"{source} has lines or bare points, which {target.name} cannot hold: write .vtp instead.")
-    starts = to_lps(stored, space)
-    check_finite(str(source), starts)
+    starts, precision = vertices_of(model), np.promote_types(vtk_to_numpy(model.GetPoints().GetData()).dtype, "f4")
+    vectors = _turn_arrays(model.GetPointData(), starts, crossing)
+    if model.GetCellData().GetNumberOfArrays():
+        vectors += _turn_arrays(model.GetCellData(), vertices_of(vtkCellCenters()(model)), crossing)
     ends = crossing.forth(starts)
-    precision = np.promote_types(stored.dtype, np.float32)
-    model.GetPoints().SetData(numpy_to_vtk(to_lps(ends, space).astype(precision), deep=True))
-    if model.GetPointData().GetNormals():
-        normals = vtk_to_numpy(model.GetPointData().GetNormals())
-        for first in range(0, len(normals), NORMALS_AT_ONCE):
-            some = slice(first, first + NORMALS_AT_ONCE)
-            normals[some] = to_lps(crossing.turn_normals(to_lps(normals[some], space), starts[some], ends[some]), space)
-    model.GetCellData().SetNormals(None)  # viewers compute these again
-    write_model(model, target, space)
-    return "a model"
+    if crossing.mirrors(starts):  # faces must still face out, and cells keep a positive volume
+        if model.IsA("vtkPolyData"):
+            model = vtkReverseSense()(model)
+        else:
+            model = vtkAppendFilter()(model)
+            model.CopyStructure(vtkReflectionFilter(copy_input=False)(model))
+    model.GetPoints().SetData(numpy_to_vtk(ends.astype(precision), deep=True))
+    written = write_model(model, target, space)
+    lost += [name for name in _array_names(model) if name not in (*_array_names(written), "Normals", "vtkGhostType")]
+    remarks = {"vectors turned": vectors, f"{extension} cannot hold": lost}
+    return "; ".join(["a model", *(f"{what}: {', '.join(names)}" for what, names in remarks.items() if names)])
 
 
-def write_model(model: vtkPolyData, path: Path, space: str) -> None:
-    """States the coordinate system where Slicer looks for it."""
+def write_model(model: vtkPointSet, path: Path, space: str) -> vtkPointSet:
+    """States the coordinate system where Slicer looks for it. Returns what the file holds."""
     extension, note = path.suffix.lower(), f"SPACE={space}"
-    writer = MODEL_WRITERS[extension]()
+    lower_case = path.with_suffix(extension)  # the PLY writer adds its extension to any other spelling
+    writer = MODEL_WRITERS[extension](file_name=str(lower_case))
     if extension == ".stl" or (extension == ".ply" and model.GetNumberOfStrips()):
-        triangles = vtkTriangleFilter()
-        triangles.SetInputData(model)
-        triangles.Update()
-        model = triangles.GetOutput()
+        model = vtkTriangleFilter()(model)
+    elif extension == ".vtu" and not model.IsA("vtkUnstructuredGrid"):
+        model = vtkAppendFilter()(model)
     if extension in (".stl", ".vtk"):
         writer.SetHeader(note)
         writer.SetFileTypeToBinary()
@@ -71,20 +85,37 @@ def write_model(model: vtkPolyData, path: Path, space: str) -> None:
         writer.AddComment(note)
         writer.SetArrayName("RGBA" if model.GetPointData().HasArray("RGBA") else "RGB")
         writer.SetEnableAlpha(model.GetPointData().HasArray("RGBA"))
-    elif extension == ".vtp":
-        field = vtkStringArray()
-        field.SetName("SPACE")
+    elif extension in (".vtp", ".vtu"):
+        field = vtkStringArray(name="SPACE")
         field.InsertNextValue(space)
         model.GetFieldData().AddArray(field)
     writer.SetInputData(model)
-    lower_case = path.with_suffix(extension)  # the PLY writer adds its extension to any other spelling
-    writer.SetFileName(str(lower_case))
     with read_back():
-        with quiet_libraries():
+        with calling_vtk(path):
             writer.Write()
         if writer.GetErrorCode():
             raise RuntimeError("VTK could not write the file.")
         if extension == ".obj":  # its writer takes no comment; and if that ran out of room, so will this
             lower_case.write_bytes(f"# {note}\n".encode() + lower_case.read_bytes())
-        read_model(lower_case, extension)
+        written, _ = read_model(lower_case, extension)
     lower_case.replace(path)
+    return written
+
+
+def _turn_arrays(arrays: vtkDataSetAttributes, places: np.ndarray, crossing: Crossing) -> list[str]:
+    """Any three real numbers at a place are a vector, unless they are colours or coordinates. Returns their names."""
+    names, jacobians = [], None
+    for array in filter(None, map(arrays.GetArray, range(arrays.GetNumberOfArrays()))):
+        name, values = array.GetName() or "", vtk_to_numpy(array)
+        are_normals = array is arrays.GetNormals() or "normal" in name.lower()
+        is_other = array is arrays.GetScalars() or array is arrays.GetTCoords() or NOT_A_VECTOR.search(name)
+        if values.shape[1:] == (3,) and values.dtype.kind == "f" and (array is arrays.GetVectors() or not is_other):
+            jacobians = crossing.jacobians(places) if jacobians is None else jacobians
+            values[:] = turned(values, jacobians, are_normals)
+            names += [] if are_normals else [name]
+    return names
+
+
+def _array_names(model: vtkPointSet) -> list[str]:
+    both = model.GetPointData(), model.GetCellData()
+    return [name for data in both for name in map(data.GetArrayName, range(data.GetNumberOfArrays())) if name]

@@ -1,0 +1,54 @@
+"""Turns the failures of ITK and VTK into refusals that give the cause."""
+
+import locale
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
+
+from anatreg.errors import InputError
+
+
+@contextmanager
+def refusing(name: object, *errors: type[Exception]) -> Iterator[None]:
+    """Refuses the file `name` in the library's own words."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        # ITK and VTK put a place in their source first, and ITK may add a list or an unrelated `errno`.
+        lines = re.split(r"\nThe usual cause|\nReason:", str(error))[0].strip().splitlines() or ["it is cut short"]
+        cause = re.sub(r"^(.*\(\w*[0-9a-fA-F]{8}\):|\[nrrd\] \w+:|\w+::ERROR:)", "", lines[-1])
+        raise InputError(f"{name} cannot be read: {cause.strip(' -.!')}.") from error
+
+
+@contextmanager
+def calling_itk(name: object) -> Iterator[None]:
+    with refusing(name, RuntimeError), ExitStack() as restore:
+        if sys.platform == "win32":  # SimpleITK hands UTF-8 paths to C, which decodes them by the locale
+            restore.callback(locale.setlocale, locale.LC_CTYPE, locale.setlocale(locale.LC_CTYPE))
+            locale.setlocale(locale.LC_CTYPE, ".UTF-8")
+        yield
+
+
+@contextmanager
+def calling_vtk(name: object) -> Iterator[None]:
+    """VTK raises nothing: it tells its output window."""
+    window, usual, verbosity = (
+        vtkStringOutputWindow(),
+        vtkOutputWindow.GetInstance(),
+        vtkLogger.GetCurrentVerbosityCutoff(),
+    )
+    vtkOutputWindow.SetInstance(window)
+    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
+    try:
+        yield
+    finally:
+        vtkOutputWindow.SetInstance(usual)
+        vtkLogger.SetStderrVerbosity(verbosity)
+    if fault := re.search(r"ERROR: .*\n.*|Error reading.*", window.GetOutput()):
+        with refusing(name, RuntimeError):
+            raise RuntimeError(fault[0])

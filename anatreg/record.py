@@ -1,0 +1,36 @@
+"""What is known of a finished registration: all that its report, picture and transform file are made from."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from anatreg.geometry.anatomy import Anatomy
+from anatreg.options import Options
+from anatreg.points import PointPairs
+from anatreg.quality.measures import Quality, measure
+from anatreg.transform.warp import Warp
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    kind: str  # "vessels" or "shape"
+    moving: Anatomy = field(repr=False)  # these three are in LPS whatever `space` is
+    fixed: Anatomy = field(repr=False)
+    warp: Warp = field(repr=False)
+    options: Options
+    device: str
+    seconds: dict[str, float]  # by stage
+    landmarks: PointPairs | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()  # what the user should be told about the run
+    space: str = "LPS"
+    initial_affine: np.ndarray | None = field(default=None, repr=False)  # from fixed to moving points, in LPS
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Measured on first use, through the same transform that is saved."""
+        start = time.perf_counter()
+        quality = measure(self.moving, self.fixed, self.warp, self.landmarks)
+        self.seconds["quality"] = time.perf_counter() - start
+        return quality
