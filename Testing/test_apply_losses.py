@@ -194,9 +194,11 @@ def foreign(request):
     if request.param.endswith((".tfm", ".h5")):
         sitk.WriteTransform(transform, request.param)
     else:
-        if request.param.startswith("ras"):
-            field.SetMetaData("intent_code", "1006")
         sitk.WriteImage(field, request.param)
+    if request.param.startswith("ras"):  # this intent says that the vectors are in RAS
+        stored = nibabel.load(request.param, mmap=False)
+        stored.header.set_intent("displacement vector")
+        nibabel.Nifti1Image(stored.get_fdata() * [-1, -1, 1], stored.affine, stored.header).to_filename(request.param)
     return request.param, transform
 
 
@@ -211,16 +213,8 @@ def test_any_itk_transform_carries_points_and_images_both_ways(foreign):
     sitk.WriteImage(reference := oblique_image(lambda points: points[..., 0], (9, 9, 5)), "reference.nrrd")
     places, voxels = voxel_positions(reference).reshape(-1, 3), {}
     for side in ("fixed", "moving"):
-        assert (
-            main(
-                [
-                    "apply",
-                    name,
-                    *f"points.txt places.nrrd --reference reference.nrrd --to {side} --output {side}".split(),
-                ]
-            )
-            == 0
-        )
+        words = f"points.txt places.nrrd --reference reference.nrrd --to {side} --output {side}".split()
+        assert main(["apply", name, *words]) == 0
         voxels[side] = sitk.GetArrayFromImage(sitk.ReadImage(f"{side}/places.nrrd")).reshape(-1, 3)
     np.testing.assert_allclose(np.loadtxt("moving/points.txt"), through(POINTS), atol=1e-4)
     np.testing.assert_allclose(through(np.loadtxt("fixed/points.txt")), POINTS, atol=2e-3)
@@ -237,7 +231,9 @@ def test_a_point_that_a_field_never_reaches_is_refused_and_such_a_voxel_is_empty
     assert main(["apply", "field.nrrd", "points.txt", "--output", "out"]) == 2
     assert "no inverse at 1 of the points" in capsys.readouterr().err
     sitk.WriteImage(sitk.GetImageFromArray(np.ones((9, 9, 9), np.uint8)), "mask.nrrd")
-    assert main(["apply", "field.nrrd", "mask.nrrd", "--to", "moving", "--reference", "mask.nrrd", "--output", "out"]) == 0
+    assert (
+        main(["apply", "field.nrrd", "mask.nrrd", "--to", "moving", "--reference", "mask.nrrd", "--output", "out"]) == 0
+    )
     assert sitk.GetArrayFromImage(sitk.ReadImage("out/mask.nrrd"))[4, 4].tolist() == [0] * 5 + [1] * 4
 
 

@@ -41,7 +41,7 @@ def assert_loads_as(source, voxels, **options):
     mask = load_structure(source, role="moving", **options).data
     assert mask.GetPixelID() == sitk.sitkUInt8
     assert sitk.GetArrayViewFromImage(mask).sum() == voxels.sum()
-    assert cKDTree(set_points(image_of(voxels))).query(set_points(mask))[0].max() < 1e-3
+    assert cKDTree(set_points(image_of(voxels.astype(np.uint8)))).query(set_points(mask))[0].max() < 1e-3
 
 
 def assert_refused(path, cause):

@@ -42,7 +42,7 @@ KINDS = {
     "one label, interpolated": (Values.SOFT_MASK, blurred(5 * BLOCK)),
     "two, interpolated": (Values.BLURRED_LABELS, blurred(BLOCK + 2 * OTHER)),
     "far apart, interpolated": (Values.BLURRED_LABELS, blurred(BLOCK + 117 * OTHER)),
-    "a tiny top label, interpolated": (Values.BLURRED_LABELS, blurred(20 * BLOCK + SEEDS)),
+    "a tiny top label, interpolated": (Values.BLURRED_LABELS, blurred(BLOCK + SEEDS)),
     "a masked scan": (Values.SCAN, BLOCK * np.random.default_rng(0).normal(100, 20, BLOCK.shape).astype(np.int16)),
     "a lung window": (Values.SCAN, np.random.default_rng(0).integers(-1000, 100, BLOCK.shape)),
 }

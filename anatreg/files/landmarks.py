@@ -21,7 +21,8 @@ LandmarkSource = str | PathLike[str] | np.ndarray
 POINT_READERS: dict[str, Callable[[Path], MarkupsFile | PointTable]] = {
     ".mrk.json": read_markups_file,
     ".fcsv": read_fcsv,
-} | dict.fromkeys((".csv", ".tsv", ".txt", ".xyz"), read_csv_points)
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xyz"), read_csv_points),
+}
 
 
 @dataclass(frozen=True)

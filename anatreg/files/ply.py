@@ -38,7 +38,10 @@ class PlyFile:
     def faces(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each run of faces, and its corners (F, sides)."""
         runs = self.elements.get("face", [])
-        return [(run, run["vertex_index" if "vertex_index" in run.dtype.fields else "vertex_indices"]) for run in runs]
+        return [
+            (run, run["vertex_index" if "vertex_index" in (run.dtype.names or ()) else "vertex_indices"])
+            for run in runs
+        ]
 
     def set_column(self, name: str, values: np.ndarray) -> None:
         runs = self.elements["vertex"]
@@ -76,5 +79,5 @@ class PlyFile:
         return np.frombuffer(self._content.data, fields, min(most, held), self._offset)
 
     def _type(self, name: str) -> np.dtype:
-        order = ">" if b"format binary_big_endian" in self.header else "<"
-        return np.dtype(float) if self.is_text else np.dtype(TYPES.get(name, name)).newbyteorder(order)
+        kind = np.dtype(float if self.is_text else TYPES.get(name, name))
+        return kind.newbyteorder(">") if b"format binary_big_endian" in self.header else kind

@@ -48,7 +48,7 @@ def declared_segments(image: sitk.Image) -> list[Segment]:
 
 def segment_header(segments: Sequence[Segment]) -> dict[str, str]:
     """The inverse of `declared_segments`. Every format keeps its names this way in memory."""
-    header = {}
+    header: dict[str, str] = {}
     for number, one in enumerate(segments):
         fields = {"ID": f"Segment_{one.label}", "Name": one.name, "LabelValue": one.label, "Layer": one.layer}
         header |= {f"Segment{number}_{key}": str(value) for key, value in fields.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from anatreg.errors import InputError
 from anatreg.geometry.arrays import ranges
 
-SAME_PLANE = 0.1  # mm
+SAME_PLANE, THICKEST_SLICE = 0.1, 10.0  # mm
 LARGEST_PIXEL, FEWEST_PIXELS = 1.0, 256  # mm, and how many span the outlines
 
 
@@ -33,12 +33,12 @@ def contour_masks(
     pixel = min(LARGEST_PIXEL, np.ptp(corners[:, :2], axis=0).max() / FEWEST_PIXELS)
     spacing = np.array([pixel, pixel, np.ptp(planes) / np.rint(np.ptp(planes) / max(gaps.min(), pixel))])
     start, size = corners.min(axis=0) - spacing, np.rint(np.ptp(corners, axis=0) / spacing).astype(int) + 3
-    # Where the slices are uneven, a thick one fills several of the grid's.
-    thicknesses = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])
+    # Among uneven slices a thick one fills several of the grid's. A gap much wider than both its neighbours is empty.
+    is_filled = gaps <= np.minimum(1.5 * np.maximum(np.r_[0, gaps[:-1]], np.r_[gaps[1:], 0]), THICKEST_SLICE)
     levels = start[2] + spacing[2] * np.arange(size[2])
     nearest = np.abs(levels[:, None] - planes).argmin(axis=1)
-    nearest[np.abs(levels - planes[nearest]) > thicknesses[nearest] / 2 + SAME_PLANE] = -1
-    nearest[[0, -1]] = -1
+    is_between = np.r_[False, is_filled, False][np.searchsorted(planes, levels)]
+    nearest[~is_between & (np.abs(levels - planes[nearest]) > spacing[2] / 2)] = -1
 
     def masks() -> Iterator[np.ndarray]:
         for structure in structures:
