@@ -18,7 +18,7 @@ class PlyFile:
     """Each element is a list of record arrays, in each of which the lists are equally long. Edits to them are saved."""
 
     def __init__(self, path: Path) -> None:
-        with refusing(path, ValueError, IndexError, TypeError):
+        with refusing(path, ValueError, IndexError, TypeError, ArithmeticError):
             header, end, body = re.sub(rb"(end_header) *\r?\n", rb"\1\n", path.read_bytes(), count=1).partition(END)
             if not end:
                 raise ValueError("its PLY header has no end")
