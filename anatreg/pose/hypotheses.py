@@ -93,7 +93,7 @@ def _with_centred(poses: list[Pose], probes: np.ndarray, spread: Spread, whole: 
 def _distinct(fits: Fits, probes: np.ndarray, spread: Spread) -> list[Pose]:
     rotations = Rotation.from_matrix(fits.rotations)  # exact again, after single precision
     linears = rotations.as_matrix() * fits.scales[:, None, None]
-    placed = (probes - spread.centre) @ linears.mT + fits.centres[:, None]
+    placed = (probes - spread.centre) @ linears.swapaxes(-1, -2) + fits.centres[:, None]
     shifted = np.linalg.norm(fits.centres - spread.centre, axis=1) > NEAR_AS_GIVEN * spread.radius
     doubts = np.where(rotations.magnitude() > SLIGHT_TURN, 2, shifted)
     poses, is_covered = [], np.zeros(len(placed), bool)

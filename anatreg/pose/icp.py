@@ -93,9 +93,9 @@ def _rigid_steps(
     weighted = targets * shares
     source_means, target_means = shares @ source.T, weighted.sum(axis=2).T
     covariance = (weighted @ source.T).swapaxes(0, 1) - target_means[:, :, None] * source_means[:, None]
-    turned = covariance @ rotations.mT.copy()
+    turned = covariance @ rotations.swapaxes(-1, -2).copy()
     stiffness = np.einsum("bii->b", turned) + DAMPING * np.abs(turned).max() + 1e-20
-    hessians = stiffness[:, None, None] * np.eye(3, dtype=np.float32) - (turned + turned.mT) / 2
+    hessians = stiffness[:, None, None] * np.eye(3, dtype=np.float32) - (turned + turned.swapaxes(-1, -2)) / 2
     half_turns = np.linalg.solve(hessians, (turned.reshape(-1, 9) @ CROSS.T)[..., None])[..., 0] / 2
     cross = (half_turns @ CROSS).reshape(-1, 3, 3)
     change, gains = cross @ rotations, 2 / (1 + np.square(half_turns).sum(axis=1))  # Cayley's formula
