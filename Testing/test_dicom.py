@@ -15,7 +15,7 @@ from test_inputs import BLOCK, OTHER, assert_loads_as, assert_refused, image_of,
 from anatreg.cli import main
 from anatreg.files.grid import Grid, layers_of
 from anatreg.files.images import read_image
-from anatreg.files.inputs import load_segments, load_structure
+from anatreg.files.inputs import load_named_structures, load_structure
 from anatreg.files.segments import declared_segments
 
 GRID = Grid.of(image_of(BLOCK))
@@ -129,8 +129,8 @@ def test_a_segmentation_gives_each_segment_voxel_for_voxel(tmp_path, kind):
     }
     masks |= {} if kind == "LABELMAP" else {"tumour": np.roll(masks["liver"], 3, axis=1)}
     path = save_segmentation(tmp_path / "no extension", masks, kind)
-    assert [name for name, _ in load_segments(path, role="moving")] == [name for name in masks if name != "none"]
-    for name, structure in load_segments(path, role="moving"):
+    assert list(load_named_structures(path, role="moving")[0]) == [name for name in masks if name != "none"]
+    for name, structure in load_named_structures(path, role="moving")[0].items():
         assert_loads_as(structure, masks[name])
 
 
@@ -143,7 +143,7 @@ def test_contours_fill_their_slices_with_holes_overlaps_and_gaps(tmp_path, axes)
         "far": [(8, 60), (8, 63)],
         "not drawn": [],
     }
-    masks = dict(load_segments(save_structures(tmp_path / "rs.dcm", structures, axes), role="fixed"))
+    masks = load_named_structures(save_structures(tmp_path / "rs.dcm", structures, axes), role="fixed")[0]
     assert list(masks) == ["wall", "PTV", "far"]
     for name, area, thickness, height in (("wall", 300, 15, 6), ("PTV", 225, 6, 4.5), ("far", 64, 6, 61.5)):
         volume, centre = volume_and_centre(masks[name].data)

@@ -12,7 +12,7 @@ from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 from anatreg.cli import main
 from anatreg.files.carrying.models import MODEL_WRITERS, write_model
-from anatreg.files.inputs import load_segments, load_structure
+from anatreg.files.inputs import load_named_structures, load_structure
 from anatreg.files.landmarks import load_landmarks
 from anatreg.files.transforms import write_transform
 from anatreg.geometry.triangles import vertices_of
@@ -69,7 +69,7 @@ def test_overlapping_segments_agree_by_name(tmp_path, prepared):
     sitk.WriteImage(layered_segmentation(), tmp_path / "plan.seg.nrrd")
     path = prepared(tmp_path / "plan.seg.nrrd")
     in_slicer = read_in_slicer(path, "vtkMRMLSegmentationNode", "vtkMRMLSegmentationStorageNode").GetSegmentation()
-    ours = dict(load_segments(path, role="fixed"))
+    ours = load_named_structures(path, role="fixed")[0]
     assert in_slicer.GetNumberOfSegments() == len(ours) == 3
     for segment in map(in_slicer.GetNthSegment, range(3)):
         layer = segment.GetRepresentation("Binary labelmap")

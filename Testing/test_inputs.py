@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from anatreg.errors import InputError
-from anatreg.files.inputs import load_segments, load_structure
+from anatreg.files.inputs import load_named_structures, load_structure
 
 BLOCK = np.zeros((20, 24, 28), np.uint8)
 BLOCK[4:12, 6:15, 8:20] = 1
@@ -121,7 +121,7 @@ def test_segments_to_pair_keep_their_own_voxels_when_one_is_named_as_anothers_id
     for number, (identifier, name) in enumerate([("left", "right"), ("right", "left")]):
         for key, value in {"ID": identifier, "Name": name, "Layer": 0, "LabelValue": number + 1}.items():
             image.SetMetaData(f"Segment{number}_{key}", str(value))
-    parts = dict(load_segments(image, role="moving"))
+    parts = load_named_structures(image, role="moving")[0]
     assert_loads_as(parts["right"], BLOCK)
     assert_loads_as(parts["left"], OTHER)
 

@@ -10,9 +10,10 @@ from test_inputs import BLOCK, OTHER, assert_loads_as, image_of, saved
 import anatreg
 from anatreg.errors import InputError
 from anatreg.files.inputs import load_named_structures, load_structure
-from anatreg.files.segments import Segment, segment_header
+from anatreg.files.segments import Segment, loose_name, segment_header
 from anatreg.files.sides import load_sides
 from anatreg.files.voxel_values import Values, classify
+from anatreg.geometry.triangles import vertices_of
 
 SOFT = ndimage.gaussian_filter(BLOCK.astype(np.float32), 0.7)
 POINTS = np.random.default_rng(0).normal(size=(9, 3))
@@ -126,3 +127,17 @@ def test_names_meet_whatever_joins_their_words_and_what_is_left_out_is_told():
     )
     with pytest.raises(InputError, match="too few voxels"):
         load_named_structures(moving, role="moving", segment=["rib", "spleen"])
+
+
+def test_a_sign_at_the_end_of_a_name_tells_it_from_another():
+    assert len({loose_name(name) for name in ("-1", "1", "HER2-", "HER2")}) == 4
+
+
+def test_a_model_is_one_structure_under_the_name_of_its_file(tmp_path):
+    np.savetxt(tmp_path / "left kidney.xyz", POINTS)
+    structures, _ = load_named_structures(tmp_path / "left kidney.xyz", role="moving", segment="left_kidney")
+    assert list(structures) == ["left kidney"]
+    np.testing.assert_allclose(vertices_of(structures["left kidney"].data), POINTS)
+    assert list(load_named_structures(POINTS, role="fixed")[0]) == ["fixed"]
+    with pytest.raises(InputError, match="no segment 'liver', only 1 'left kidney'"):
+        load_named_structures(tmp_path / "left kidney.xyz", role="moving", segment="liver")

@@ -8,7 +8,7 @@ from small_anatomy import voxel_positions
 from test_inputs import BLOCK, OTHER, assert_loads_as, assert_refused, image_of, saved
 
 from anatreg.files.images import read_image, write_image
-from anatreg.files.inputs import load_segments
+from anatreg.files.inputs import load_named_structures
 
 UPRIGHT = np.array([[2.0, 0, 0, 10], [0, -3, 0, 20], [0, 0, 4, 30], [0, 0, 0, 1]])
 TABLE = """<?xml version="1.0" encoding="UTF-8"?> <CaretExtension><VolumeInformation Index="0"><LabelTable>
@@ -58,7 +58,7 @@ def test_the_names_in_the_header_are_read_and_written(tmp_path, copy):
     nifti.to_filename(tmp_path / "named.nii.gz")
     write_image(read_image(tmp_path / "named.nii.gz"), tmp_path / copy)
     for path in (tmp_path / "named.nii.gz", tmp_path / copy):
-        assert [name for name, _ in load_segments(path, role="moving")] == ["spleen", "portal_vein & côte"]
+        assert list(load_named_structures(path, role="moving")[0]) == ["spleen", "portal_vein & côte"]
         assert_loads_as(path, OTHER, segment="portal vein & côte")
         assert read_image(path).GetMetaData("Segment1_Color") == "1.0 0.5 0.0"
 

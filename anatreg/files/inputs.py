@@ -38,51 +38,58 @@ def load_structure(source: Source, *, role: str, segment: SegmentChoice = None, 
     if isinstance(source, Structure):
         return source
     name, data, space = _opened(source, role, space)
-    if isinstance(data, sitk.Image):
-        return Structure(name, mask_of(name, data, segment))
-    model = model_in_lps(name, surface := boundary_of(data), space)
-    lost = surface.GetNumberOfPoints() - model.GetNumberOfPoints()
-    note = f"{name} has NaN or infinite coordinates at {lost} of its points. They were left out, with their cells."
-    return Structure(name, model, (note,) if lost else ())
+    return Structure(name, mask_of(name, data, segment)) if isinstance(data, sitk.Image) else _model(name, data, space)
 
 
 def load_named_structures(
     side: Side, *, role: str, segment: SegmentChoice = None, space: str = "LPS"
 ) -> tuple[dict[str, Structure], list[str]]:
-    """The chosen segments of a label map or entries of a dict, or all of them, and notes on any too small to use.
+    """All that an input holds, or what `segment` picks of it, by name; and notes on any segment too small to use.
 
-    A segment without a name goes by its label. No two names have the same `loose_name`.
+    A segment without a name goes by its label, and a model or point list by its file's name without the extension, or
+    else by `role`. No two names have the same `loose_name`.
     """
-    if isinstance(side, Mapping):
-        inputs, name = list(side.values()), f"The {role} side"
-        segments = [Segment(number, name=str(key)) for number, key in enumerate(side, start=1)]
-        segments = segments if segment is None else choose_segments(name, segments, segment)
-    else:
-        name, image, _ = ("", None, "") if isinstance(side, Structure) else _opened(side, role, space)
-        if not isinstance(image, sitk.Image):
-            raise InputError(f"The {role} input is not a label map, so it has no segments to pair by name.")
-        labels = LabelMap(name, image)
-        segments = labels.segments if segment is None else labels.chosen(segment)
-    named = [(one.name or f"{one.label:.10g}", one) for one in dict.fromkeys(segments)]
-    if repeated := [key for key, count in Counter(loose_name(key) for key, _ in named).items() if count > 1]:
-        raise InputError(f"{name} has several segments named {repeated[0]!r}, so they cannot be paired by name.")
-    if isinstance(side, Mapping):
-        return {
-            key: load_structure(inputs[int(one.label) - 1], role=f"{role} {key}", space=space) for key, one in named
-        }, []
+    if isinstance(side, Structure):
+        side = {role: side}
+    elif not isinstance(side, Mapping):
+        name, data, space = _opened(side, role, space)
+        if isinstance(data, sitk.Image):
+            return _segments_of(LabelMap(name, data), role, segment)
+        key = Path(side).stem.removesuffix(".mrk") if isinstance(side, str | PathLike) else role
+        side = {key: _model(name, data, space)}
+    entries, inputs = [Segment(number, name=str(key)) for number, key in enumerate(side, start=1)], list(side.values())
+    chosen = entries if segment is None else choose_segments(f"The {role} side", entries, segment)
+    return {
+        key: load_structure(inputs[int(one.label) - 1], role=f"{role} {key}", space=space)
+        for key, one in _by_name(f"The {role} side", chosen).items()
+    }, []
+
+
+def _segments_of(labels: LabelMap, role: str, choice: SegmentChoice) -> tuple[dict[str, Structure], list[str]]:
+    segments = _by_name(labels.name, labels.segments if choice is None else labels.chosen(choice))
     structures, notes = {}, []
-    for key, one in named:
+    for key, segment in segments.items():
         try:
-            structures[key] = Structure(name, labels.mask([one]))
+            structures[key] = Structure(labels.name, labels.mask([segment]))
         except InputError:
-            if segment is not None or len(named) == 1:
+            if choice is not None or len(segments) == 1:
                 raise
             notes.append(f"The {role} segment {key!r} has too few voxels, and was left out.")
     return structures, notes
 
 
-def load_segments(source: Source, *, role: str, segment: SegmentChoice = None) -> list[tuple[str, Structure]]:
-    return list(load_named_structures(source, role=role, segment=segment)[0].items())
+def _by_name(owner: str, segments: list[Segment]) -> dict[str, Segment]:
+    named = [(one.name or f"{one.label:.10g}", one) for one in dict.fromkeys(segments)]
+    if repeated := [key for key, count in Counter(loose_name(key) for key, _ in named).items() if count > 1]:
+        raise InputError(f"{owner} has several segments named {repeated[0]!r}, so they cannot be paired by name.")
+    return dict(named)
+
+
+def _model(name: str, data: vtkPointSet, space: str) -> Structure:
+    model = model_in_lps(name, surface := boundary_of(data), space)
+    lost = surface.GetNumberOfPoints() - model.GetNumberOfPoints()
+    note = f"{name} has NaN or infinite coordinates at {lost} of its points. They were left out, with their cells."
+    return Structure(name, model, (note,) if lost else ())
 
 
 def _opened(source: Source, role: str, space: str) -> tuple[str, sitk.Image | vtkPointSet, str]:

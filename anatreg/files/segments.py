@@ -81,8 +81,8 @@ def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
 
 
 def loose_name(text: str) -> str:
-    """The same for "Portal vein", "portal_vein" and "portal-vein"."""
-    return re.sub(r"[\s_-]+", " ", normalize("NFC", text)).strip().casefold()
+    """The same for "Portal vein", "portal_vein" and "portal-vein". A sign at either end stays."""
+    return re.sub(r"(?<=\S)[\s_-]+(?=\S)", " ", normalize("NFC", text).strip()).casefold()
 
 
 def _listed(segments: list[Segment]) -> str:

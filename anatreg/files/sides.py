@@ -17,6 +17,9 @@ def load_sides(
     if pair_by_name or isinstance(moving, Mapping) or isinstance(fixed, Mapping):
         ours, our_notes = load_named_structures(moving, role="moving", segment=segments[0], space=space)
         theirs, their_notes = load_named_structures(fixed, role="fixed", segment=segments[1], space=space)
+        for role, side, parts in (("moving", moving, ours), ("fixed", fixed, theirs)):
+            if not isinstance(side, Mapping) and not all(isinstance(one.data, sitk.Image) for one in parts.values()):
+                raise InputError(f"The {role} input is not a label map, so it has no segments to pair by name.")
         first, second, notes = pair_structures(ours, theirs)
         notes = our_notes + their_notes + notes
     else:
