@@ -6,11 +6,11 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from small_anatomy import OBLIQUE, oblique_image, strong_warp, voxel_positions
+from small_anatomy import OBLIQUE, ball, oblique_image, strong_warp, voxel_positions
 from test_inputs import BLOCK, OTHER, image_of
 from test_labels import KINDS
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkFiltersCore import vtkDelaunay3D
+from vtkmodules.vtkFiltersCore import vtkDelaunay3D, vtkStripper, vtkTriangleFilter
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
@@ -132,6 +132,42 @@ def test_in_a_mirror_faces_and_normals_still_point_out(extension, side):
     if extension != ".stl":
         normals = vtk_to_numpy(after.GetPointData().GetNormals())
         assert ((normals * outward).sum(axis=1) > 0.8 * np.linalg.norm(outward, axis=1)).all()
+
+
+def test_in_a_mirror_strips_still_face_out_and_lines_keep_their_direction():
+    sphere = vtkSphereSource(radius=9, theta_resolution=17, phi_resolution=12)()
+    model = vtkStripper()(sphere)
+    model.SetLines(polyline_model(POINTS, np.array([[3, 7]])).GetLines())
+    write_model(model, Path("in.vtk"), "LPS")
+    after, _ = read_model(carried(MIRRORED, "in.vtk"), ".vtk")
+    vertices, faces = arrays_of(vtkTriangleFilter()(after))
+    faces = faces[np.diff(np.sort(faces)).all(axis=1)]
+    assert len(faces) == sphere.GetNumberOfPolys()
+    assert (np.linalg.det((vertices - vertices.mean(axis=0))[faces]) > 0).all()
+    assert vtk_to_numpy(after.GetLines().GetConnectivityArray()).tolist() == [3, 7]
+
+
+def test_a_mirrored_registration_carries_a_model_into_place_facing_out():
+    def lobes(points):
+        return ball(points, [-6, 0, 0], 14) | ball(points, [8, 8, 0], 10) | ball(points, [-8, -4, 13], 8)
+
+    sitk.WriteImage(oblique_image(lambda points: lobes(points * [-1, 1, 1]).astype(np.uint8)), "left.nrrd")
+    sitk.WriteImage(oblique_image(lambda points: lobes(points - [2, 1, 0]).astype(np.uint8)), "right.nrrd")
+    write_model(tumour := vtkSphereSource(radius=3, center=(-8, 8, 0))(), Path("tumour.stl"), "LPS")
+    assert main(["shape", "left.nrrd", "right.nrrd", "--mirror", "--output", "result"]) == 0
+    assert main(["apply", "result", "tumour.stl", "--output", "carried"]) == 0
+    vertices, faces = arrays_of(read_model(Path("carried/tumour.stl"), ".stl")[0])
+    assert len(faces) == tumour.GetNumberOfPolys()
+    assert np.linalg.norm(vertices.mean(axis=0) - [10, 9, 0]) < 1
+    assert (np.linalg.det((vertices - vertices.mean(axis=0))[faces]) > 0).all()
+
+
+@pytest.mark.parametrize("extension", [".hdf", ".hd5", ".mat", ".xfm"])
+def test_a_transform_is_known_by_any_extension_that_itk_writes(extension):
+    sitk.WriteTransform(to_itk(TURNED), f"turn{extension}")
+    np.savetxt("points.xyz", POINTS)
+    assert main(["apply", f"turn{extension}", "points.xyz", "--output", "out.xyz"]) == 0
+    np.testing.assert_allclose(np.loadtxt("out.xyz"), TURNED.to_fixed(POINTS), atol=1e-4)
 
 
 @pytest.mark.parametrize("form", ["ascii", "binary_big_endian"])

@@ -214,6 +214,22 @@ def test_a_cut_segmentation_is_refused(tmp_path):
     assert_refused(path, "cannot be read")
 
 
+def test_a_missing_field_is_named(tmp_path):
+    assert_refused(
+        save(tmp_path / "rs.dcm", uid.RTStructureSetStorage, Modality="RTSTRUCT"), "lacks ROIContourSequence"
+    )
+
+
+@pytest.mark.parametrize("whole", [0, 2])
+def test_each_slice_keeps_its_own_scale_as_in_pet(tmp_path, whole):
+    slopes = np.where(np.arange(3) == whole, 1, 0.3)
+    for index, slope in enumerate(slopes.tolist()):
+        save_slices(tmp_path, np.full((3, 5, 6), 7, np.int16), [index], RescaleSlope=slope, RescaleIntercept=0)
+    image = read_image(tmp_path)
+    heights = [image.TransformPhysicalPointToIndex(corner(index)) for index in range(3)]
+    np.testing.assert_allclose([image[place] for place in heights], 7 * slopes, rtol=1e-6)
+
+
 @with_real_files
 @pytest.mark.parametrize(("name", "copies"), [("liver", "liver_seg.nrrd"), ("partial_overlaps", "partial_overlaps-*")])
 def test_real_segmentations_equal_their_nrrd_files(name, copies):

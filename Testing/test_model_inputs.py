@@ -1,6 +1,7 @@
 """Models, curves and bare points, in files and in memory."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -158,3 +159,18 @@ def test_markups_pass_through_their_placed_points(tmp_path, kind, lines):
     assert model.GetNumberOfLines() == lines
     assert cKDTree(vertices_of(model)).query(placed * SIGNS["RAS"])[0].max() < 1e-4
     assert vertices_of(model)[:, 2].max() < 12
+
+
+@pytest.mark.parametrize("extension", [".vtk", ".vtp", ".vtu", ".ply", ".stl", ".dcm", ".nii", ".nrrd"])
+def test_bytes_that_are_no_such_file_are_refused_by_name(tmp_path, extension):
+    (tmp_path / f"noise{extension}").write_bytes(np.random.default_rng(0).bytes(3000))
+    with pytest.raises(InputError, match=rf"noise\{extension} cannot be read: \w"):
+        loaded(tmp_path / f"noise{extension}")
+
+
+def test_threads_that_read_at_once_each_hear_of_their_own_file(tmp_path):
+    whole, cut = saved_ball(tmp_path / "whole.vtk", binary=False), tmp_path / "cut.vtk"
+    cut.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    with ThreadPoolExecutor(4) as pool:
+        reads = [pool.submit(loaded, path) for path in [whole, cut] * 100]
+    assert [type(read.exception()) for read in reads] == [type(None), InputError] * 100

@@ -51,8 +51,11 @@ def _slices(folder: Path) -> sitk.Image:
     grid, numbers = _stack(folder, first, first, first.ImageOrientationPatient, positions)
     if sorted(numbers) != list(range(grid.size[2])):
         raise InputError(f"{folder} lacks slices, or has several in one place.")
+    # ITK gives all slices the first one's type, which may not hold the values of those with another scale.
+    scales = {(one.get("RescaleSlope"), one.get("RescaleIntercept")) for one in slices.values()}
+    in_order = [str(path) for _, path in sorted(zip(numbers, slices, strict=True))]
     with calling_itk(folder):  # it decodes and rescales, but would drop a tilt
-        voxels = sitk.ReadImage([str(path) for _, path in sorted(zip(numbers, slices, strict=True))])
+        voxels = sitk.ReadImage(in_order, sitk.sitkFloat32 if len(scales) > 1 else sitk.sitkUnknown)
     return grid.image(sitk.GetArrayViewFromImage(voxels))
 
 

@@ -3,12 +3,15 @@
 import locale
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
 
 from anatreg.errors import InputError
+
+_ONE_WINDOW = threading.RLock()  # VTK has one for all threads
 
 
 @contextmanager
@@ -21,7 +24,9 @@ def refusing(name: object, *errors: type[Exception]) -> Iterator[None]:
     except errors as error:
         # ITK and VTK put a place in their source first, and ITK may add a list or an unrelated `errno`.
         lines = re.split(r"\nThe usual cause|\nReason:", str(error))[0].strip().splitlines() or ["it is cut short"]
-        cause = re.sub(r"^(.*\(\w*[0-9a-fA-F]{8}\):|\[nrrd\] \w+:|\w+::ERROR:)", "", lines[-1])
+        cause = re.sub(r"^(.*\(\w*[0-9a-fA-F]{8}\):|\[nrrd\] \w+:|\w+::ERROR:)( *ITK ERROR:)?", "", lines[-1])
+        if isinstance(error, KeyError | AttributeError) and (field := re.search(r"'([^']+)'$", cause)):
+            cause = f"it lacks {field[1]}"
         raise InputError(f"{name} cannot be read: {cause.strip(' -.!')}.") from error
 
 
@@ -37,18 +42,16 @@ def calling_itk(name: object) -> Iterator[None]:
 @contextmanager
 def calling_vtk(name: object) -> Iterator[None]:
     """VTK raises nothing: it tells its output window."""
-    window, usual, verbosity = (
-        vtkStringOutputWindow(),
-        vtkOutputWindow.GetInstance(),
-        vtkLogger.GetCurrentVerbosityCutoff(),
-    )
-    vtkOutputWindow.SetInstance(window)
-    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
-    try:
+    window = vtkStringOutputWindow()
+    with _ONE_WINDOW, ExitStack() as restore:
+        restore.callback(vtkOutputWindow.SetInstance, vtkOutputWindow.GetInstance())
+        restore.callback(vtkLogger.SetStderrVerbosity, vtkLogger.GetCurrentVerbosityCutoff())
+        vtkOutputWindow.SetInstance(window)
+        vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
         yield
-    finally:
-        vtkOutputWindow.SetInstance(usual)
-        vtkLogger.SetStderrVerbosity(verbosity)
-    if fault := re.search(r"ERROR: .*\n.*|Error reading.*", window.GetOutput()):
+    words = window.GetOutput()  # bytes, if it quotes a file that is not text
+    if fault := re.search(
+        r"ERROR: .*\n.*|Error reading.*", words if isinstance(words, str) else words.decode("latin-1")
+    ):
         with refusing(name, RuntimeError):
             raise RuntimeError(fault[0])

@@ -67,9 +67,8 @@ def read_markups_file(path: Path) -> MarkupsFile:
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} cannot be read as markups: {'it lacks ' * isinstance(error, KeyError)}{error}."
-        ) from error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} cannot be read as markups: {cause}.") from error
 
 
 def _markup(path: Path, entry: dict[str, Any]) -> Markup:

@@ -69,14 +69,13 @@ def model_in_lps(name: str, model: vtkPolyData, space: str) -> vtkPolyData:
             raise InputError(f"{name} has too few distinct {which} ({count}; at least {fewest} are needed).")
         others = others[(others != others[0]).any(axis=1)]
     for kind in ("Verts", "Lines", "Polys", "Strips"):
-        cells = getattr(model, f"Get{kind}")()
-        corners, sizes = vtk_to_numpy(cells.GetConnectivityArray()), np.diff(vtk_to_numpy(cells.GetOffsetsArray()))
+        sizes, corners = sizes_and_corners(getattr(model, f"Get{kind}")())
         if len(corners) and not 0 <= corners.min() <= corners.max() < len(positions):
             raise InputError(f"{name} has cells that refer to points that it does not have.")
         if not finite.all():
             kept = np.bincount(np.repeat(np.arange(len(sizes)), sizes), ~finite[corners], len(sizes)) == 0
             corners, sizes = np.cumsum(finite)[corners[np.repeat(kept, sizes)]] - 1, sizes[kept]
-        getattr(copy, f"Set{kind}")(_cells(sizes, corners))
+        getattr(copy, f"Set{kind}")(cell_array(sizes, corners))
     if normals := model.GetPointData().GetNormals():
         copy.GetPointData().SetNormals(numpy_to_vtk(to_lps(vtk_to_numpy(normals)[finite], space), deep=True))
     for array_name in RADIUS_ARRAYS:
@@ -85,7 +84,11 @@ def model_in_lps(name: str, model: vtkPolyData, space: str) -> vtkPolyData:
     return copy
 
 
-def _cells(sizes: np.ndarray, corners: np.ndarray) -> vtkCellArray:
+def sizes_and_corners(cells: vtkCellArray) -> tuple[np.ndarray, np.ndarray]:
+    return np.diff(vtk_to_numpy(cells.GetOffsetsArray())), vtk_to_numpy(cells.GetConnectivityArray())
+
+
+def cell_array(sizes: np.ndarray, corners: np.ndarray) -> vtkCellArray:
     cells = vtkCellArray()
     cells.SetData(
         *(numpy_to_vtkIdTypeArray(one.astype(np.int64), deep=True) for one in (np.r_[0, sizes.cumsum()], corners))
@@ -100,12 +103,12 @@ def _add_array(model: vtkPolyData, name: str, values: np.ndarray) -> None:
 
 
 def _ply_model(ply: PlyFile) -> vtkPolyData:
-    if not ply.elements["vertex"]:
+    if not ply.elements.get("vertex"):
         return vtkPolyData()
     model = polyline_model(np.column_stack([ply.column(axis) for axis in "xyz"]).astype(float), np.empty(0))
     if faces := [corners for _, corners in ply.faces()]:
         sizes = np.concatenate([np.full(*run.shape) for run in faces])
-        model.SetPolys(_cells(sizes, np.concatenate([run.ravel() for run in faces])))
+        model.SetPolys(cell_array(sizes, np.concatenate([run.ravel() for run in faces])))
     records = ply.elements["vertex"][0].dtype
     left = [name for name in records.names or () if name not in ("x", "y", "z") and not records[name].shape]
     for name, parts in [

@@ -17,7 +17,8 @@ from anatreg.files.whole import read_back
 from anatreg.transform.lattice import ZERO_LAYERS
 from anatreg.transform.warp import Spline, Warp, affine_from
 
-TRANSFORMS = ".h5", ".hdf5", ".tfm", ".txt", ".mat", ".xfm"  # any other file is a displacement field
+# Any other file is a displacement field.
+TRANSFORMS = ".h5", ".hdf", ".hdf5", ".hd5", ".he5", ".tfm", ".txt", ".mat", ".xfm"
 ROUNDING = 1e-4  # in node spacings
 HDF5_OVERHEAD = 1 << 16  # bytes; about eight times what it needs
 

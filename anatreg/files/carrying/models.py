@@ -19,7 +19,7 @@ from anatreg.errors import InputError
 from anatreg.files.carrying.crossing import Crossing, turned
 from anatreg.files.carrying.in_place import carry_obj, carry_ply
 from anatreg.files.libraries import calling_vtk
-from anatreg.files.models import boundary_of, read_model
+from anatreg.files.models import boundary_of, cell_array, read_model, sizes_and_corners
 from anatreg.files.whole import read_back
 from anatreg.geometry.triangles import vertices_of
 
@@ -56,12 +56,8 @@ def carry_model(source: Path, target: Path, crossing: Crossing) -> str:
     if model.GetCellData().GetNumberOfArrays():
         vectors += _turn_arrays(model.GetCellData(), vertices_of(vtkCellCenters()(model)), crossing)
     ends = crossing.forth(starts)
-    if crossing.mirrors(starts):  # faces must still face out, and cells keep a positive volume
-        if model.IsA("vtkPolyData"):
-            model = vtkReverseSense()(model)
-        else:
-            model = vtkAppendFilter()(model)
-            model.CopyStructure(vtkReflectionFilter(copy_input=False)(model))
+    if crossing.mirrors(starts):
+        model = _inside_out(model)
     model.GetPoints().SetData(numpy_to_vtk(ends.astype(precision), deep=True))
     written = write_model(model, target, space)
     lost += [name for name in _array_names(model) if name not in (*_array_names(written), "Normals", "vtkGhostType")]
@@ -100,6 +96,20 @@ def write_model(model: vtkPointSet, path: Path, space: str) -> vtkPointSet:
         written, _ = read_model(lower_case, extension)
     lower_case.replace(path)
     return written
+
+
+def _inside_out(model: vtkPointSet) -> vtkPointSet:
+    """So that in a mirror faces still face out, and cells keep a positive volume. Lines keep their direction."""
+    if not model.IsA("vtkPolyData"):
+        model = vtkAppendFilter()(model)
+        model.CopyStructure(vtkReflectionFilter(copy_input=False)(model))
+        return model
+    model.SetPolys(vtkReverseSense()(model).GetPolys())
+    # Backwards, a strip of even length faces the same way. Any strip turns over if its first point is repeated.
+    sizes, corners = sizes_and_corners(model.GetStrips())
+    firsts = sizes.cumsum() - sizes
+    model.SetStrips(cell_array(sizes + 1, np.insert(corners, firsts, corners[firsts])))
+    return model
 
 
 def _turn_arrays(arrays: vtkDataSetAttributes, places: np.ndarray, crossing: Crossing) -> list[str]:
