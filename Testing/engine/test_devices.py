@@ -42,6 +42,10 @@ class Tape(TorchDispatchMode):
         self.steps = []
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        # Under a tape, torch 2.2 detaches each new tensor, and then refuses the copy if it is an inference tensor.
+        if operation is torch.ops.aten.detach.default and arguments[0].is_inference():
+            with torch.inference_mode(False):
+                return arguments[0].clone()
         result = operation(*arguments, **(options or {}))
         self.steps.append((operation, tree_leaves(result)))
         return result
