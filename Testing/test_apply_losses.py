@@ -277,3 +277,11 @@ def test_an_image_that_is_no_field_is_refused_as_a_transform(capsys):
     sitk.WriteImage(sitk.JoinSeries([image_of(BLOCK), image_of(OTHER), image_of(BLOCK)]), "series.nii")
     assert main(["apply", "series.nii", "series.nii", "--output", "out"]) == 2
     assert "not a displacement field" in capsys.readouterr().err
+
+
+def test_a_misspelt_number_in_an_obj_file_is_refused(capsys):
+    Path("in.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0.2-6\nf 1 2 3\n")
+    write_transform(TURNED, Path("transform.h5"))
+    assert main(["apply", "transform.h5", "in.obj", "--output", "out.obj"]) == 2
+    assert "in.obj cannot be read" in capsys.readouterr().err
+    assert not Path("out.obj").exists()

@@ -15,6 +15,7 @@ IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
 CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
 LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "result", "registration"}
 SLICER = {"slicer", "vtk"}
+NOT_IN_SLICER = {"nibabel", "pydicom", "pebble", "tqdm"}
 # What each layer may import, besides itself, the basics and the standard library.
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
@@ -89,13 +90,27 @@ def test_no_modules_import_each_other_in_a_circle():
     assert not circles
 
 
+def test_only_the_command_line_and_two_readers_load_a_package_that_slicer_lacks():
+    readers = {"anatreg.files.nifti", "anatreg.files.dicom"}
+    loading = set()
+    for path in PACKAGE.rglob("*.py"):
+        lines = [
+            node for node in ast.parse(path.read_text("utf-8")).body if isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        if NOT_IN_SLICER & set().union(*map(imported_by, lines)) or any(
+            reader in ast.unparse(line) for reader in readers for line in lines
+        ):
+            loading.add(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    assert loading == readers | {"anatreg.cli", "anatreg.cohort.workers"}
+
+
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
         ("anatreg.alignment", ["vtkmodules", "SimpleITK", "PIL"]),
         ("anatreg.cli", ["torch"]),
         ("anatreg", ["numpy"]),
-        ("anatreg.registration, anatreg.files.exports, anatreg.files.transforms", ["nibabel", "pydicom", "pebble"]),
+        ("anatreg.registration, anatreg.files.exports", sorted(NOT_IN_SLICER)),
     ],
 )
 def test_importing_stays_light(module, absent):

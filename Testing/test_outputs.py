@@ -5,6 +5,7 @@ import errno
 import shutil
 import signal
 from contextlib import contextmanager
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ from anatreg.errors import InputError
 from anatreg.files.carrying.models import MODEL_WRITERS, write_model
 from anatreg.files.exports import table_rows, write_html, write_table
 from anatreg.files.images import write_image
+from anatreg.files.outputs import read_report
 from anatreg.files.report import report_of
 from anatreg.files.transforms import write_transform
 from anatreg.files.whole import whole_file, whole_files
@@ -159,3 +161,20 @@ def test_the_page_holds_its_pictures_and_shows_names_as_text(tmp_path, result):
     assert texts.count(AWKWARD) == 2
     assert "script" not in tags
     assert dict(tags["img"]) == {"alt": AWKWARD, "src": "data:image/png;base64,iVBORw=="}
+
+
+def test_the_page_shows_pose_mirror_and_the_initial_transform(tmp_path, result):
+    options, start = replace(result.options, pose="keep", mirror=True), np.diag([-1.0, 1, 1, 1])
+    write_html(tmp_path / "report.html", report_of(replace(result, options=options, initial_affine=start)), {})
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<dt>Pose</dt><dd>keep</dd><dt>Mirror</dt><dd>True</dd>" in page
+    assert "<dd>-1 0 0 0; 0 1 0 0; 0 0 1 0; 0 0 0 1</dd>" in page
+
+
+def test_a_report_that_release_0_3_wrote_is_exported_and_all_its_keys_are_still_written(tmp_path, result):
+    earlier, today = read_report(Path(__file__).with_name("release_0_3")), report_of(result)
+    write_html(tmp_path / "report.html", earlier, {})
+    assert "<td>4.35</td><td>0.0105</td>" in (tmp_path / "report.html").read_text("utf-8")
+    assert earlier.keys() - today.keys() == {"fingerprint"}
+    for group in ("before", "after", "settings", "seconds"):
+        assert earlier[group].keys() <= today[group].keys()

@@ -19,9 +19,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install
-        run: |
-          pip install --constraint .github/oldest.txt torch --index-url https://download.pytorch.org/whl/cpu
-          pip install --constraint .github/oldest.txt --editable . hypothesis pytest "setuptools>=77"
+        run: pip install --constraint .github/oldest.txt --editable . hypothesis pytest "setuptools>=77"
       - run: pytest
 
   current:

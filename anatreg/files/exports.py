@@ -51,6 +51,9 @@ def write_html(path: str | PathLike[str], report: Mapping[str, Any], pictures: M
     settings = [
         (name.replace("_", " ").capitalize(), str(value)) for name, value in report["settings"].items() if value
     ]
+    if matrix := report.get("initial_transform"):
+        rows = "; ".join(" ".join(f"{value:.6g}" for value in row) for row in matrix)
+        settings.append(("Initial transform (fixed to moving, LPS)", rows))
     run = [("Ran on", report["device"]), ("Seconds", number(sum(report["seconds"].values())))]
     write_page(
         Path(path),

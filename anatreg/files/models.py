@@ -36,7 +36,7 @@ def read_model(path: Path, extension: str) -> tuple[vtkPointSet, str]:
     """The surface or volume mesh with all its arrays, and the coordinate system that it is in."""
     if extension == ".ply":
         ply = PlyFile(path)
-        with refusing(path, KeyError, ValueError):
+        with refusing(path, KeyError, TypeError, ValueError):
             return _ply_model(ply), "RAS" if b"SPACE=RAS" in ply.header else "LPS"
     _check_header(path, extension)
     reader = VTK_READERS[extension](file_name=str(path))

@@ -23,7 +23,16 @@ MILLIMETRES = {"meter": 1000, "micron": 0.001}
 SECONDS = {"msec": 1e-3, "usec": 1e-6}
 SCANNER, ALIGNED = 1, 2  # sform codes
 COLOURS = "Red", "Green", "Blue"
-FAULTS = OSError, EOFError, ValueError, zlib.error, HeaderDataError, WrapStructError, ElementTree.ParseError
+FAULTS = (
+    OSError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    zlib.error,
+    HeaderDataError,
+    WrapStructError,
+    ElementTree.ParseError,
+)
 
 
 def read_nifti(path: Path) -> sitk.Image:

@@ -18,7 +18,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWrit
 from anatreg.errors import InputError
 from anatreg.files.carrying.crossing import Crossing, turned
 from anatreg.files.carrying.in_place import carry_obj, carry_ply
-from anatreg.files.libraries import calling_vtk
+from anatreg.files.libraries import calling_vtk, refusing
 from anatreg.files.models import boundary_of, cell_array, read_model, sizes_and_corners
 from anatreg.files.whole import read_back
 from anatreg.geometry.triangles import vertices_of
@@ -43,7 +43,8 @@ def carry_model(source: Path, target: Path, crossing: Crossing) -> str:
         raise InputError(f"{source} is empty.")
     crossing = replace(crossing, space=space)
     if extension == original and extension in IN_PLACE:
-        IN_PLACE[extension](source, target, crossing)
+        with refusing(source, ValueError):  # VTK passes over a misspelt number
+            IN_PLACE[extension](source, target, crossing)
         return "a model"
     lost = []
     if extension not in (".vtk", ".vtu") and not model.IsA("vtkPolyData"):
