@@ -46,7 +46,8 @@ def resident_megabytes(process: int) -> float:
     """Of a process and all that it started."""
     try:
         found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
-        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+        lists = Path(f"/proc/{process}/task").glob("*/children")  # one for each thread; the pool's starts the workers
+        children = [child for path in lists for child in path.read_text().split()]
     except (FileNotFoundError, ProcessLookupError):  # a worker that was just replaced
         return 0
     return (int(found[1]) / 1024 if found else 0) + sum(resident_megabytes(int(child)) for child in children)
