@@ -138,6 +138,12 @@ def test_a_crash_or_an_exception_costs_one_job(workers):
     assert "ZeroDivisionError" in outcomes[2][1]
 
 
+def test_crashes_in_quick_succession_take_no_other_job_along():
+    jobs = [partial(os._exit, 9), partial(truediv, 1, 4)] * 6
+    values = {index: value for index, value, _ in run_in_workers(call, jobs, 3)}
+    assert [values[index] for index in range(12)] == [None, 0.25] * 6
+
+
 def test_a_worker_is_reused_and_then_replaced():
     processes = [value for _, value, _ in run_in_workers(call, [os.getpid] * (JOBS_PER_WORKER + 1), 1)]
     assert len(set(processes[:-1])) == 1

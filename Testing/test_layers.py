@@ -15,7 +15,7 @@ IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
 CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
 LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "result", "registration"}
 SLICER = {"slicer", "vtk"}
-NOT_IN_SLICER = {"nibabel", "pydicom", "pebble", "tqdm"}
+NOT_IN_SLICER = {"nibabel", "pydicom", "tqdm"}
 # What each layer may import, besides itself, the basics and the standard library.
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
@@ -35,7 +35,7 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "record": IMAGING | {"geometry", "transform", "quality"},
     "result": IMAGING | {"geometry", "transform", "quality", "files", "record"},
     "registration": NUMERIC | LOGIC,
-    "cohort": NUMERIC | LOGIC | {"pebble"},
+    "cohort": NUMERIC | LOGIC,
     "commands": NUMERIC | IMAGING | LOGIC | {"cohort"},
     "cli": {"commands", "tqdm"},
     "scene": IMAGING | LOGIC | SLICER,
@@ -101,7 +101,7 @@ def test_only_the_command_line_and_two_readers_load_a_package_that_slicer_lacks(
             reader in ast.unparse(line) for reader in readers for line in lines
         ):
             loading.add(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
-    assert loading == readers | {"anatreg.cli", "anatreg.cohort.workers"}
+    assert loading == readers | {"anatreg.cli"}
 
 
 @pytest.mark.parametrize(
