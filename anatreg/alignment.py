@@ -1,31 +1,29 @@
-"""Oriented points to a transform: pose, network, mixture. This much runs with only torch, NumPy and SciPy."""
+"""Oriented points to a transform. This much runs with only torch, NumPy and SciPy."""
 
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from anatreg.clouds.frame import moved
-from anatreg.clouds.framed import Framed
-from anatreg.clouds.overlap import unseen_shares
-from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
-from anatreg.points import Orientation, OrientedPoints, PointPairs, main_points
+from anatreg.points import OrientedPoints, PointPairs, Structures, parts_of
+from anatreg.pose.bodies import Body, bodies_of, has_several_bodies
 from anatreg.pose.start import placed, starting_transform
+from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, part_of, silent
-from anatreg.solver.engine import Engine
-from anatreg.solver.pose_choice import Guesser, choose_pose
-from anatreg.terms.settings import METHODS
+from anatreg.solver.body_fit import BodyFit
 from anatreg.threads import one_thread
-from anatreg.transform.inversion import inverted
+from anatreg.transform.blending import blended
 from anatreg.transform.warp import Warp, apply_affine
 
-CLEARLY_MORE = 0.1  # of a side, out of the other's view
+
+@dataclass(frozen=True)
+class Alignment:
+    warp: Warp
+    pose: PoseSupport
 
 
-@torch.inference_mode()
-@one_thread()
 def align(
     moving: OrientedPoints,
     fixed: OrientedPoints,
@@ -33,68 +31,59 @@ def align(
     device: torch.device,
     guides: PointPairs | None = None,
     progress: Progress = silent,
-    initial: np.ndarray | None = None,
 ) -> Warp:
+    """The transform alone, for structures of one kind."""
+    return align_structures((moving,), (fixed,), options, device, guides, progress).warp
+
+
+@torch.inference_mode()
+@one_thread()
+def align_structures(
+    moving: Structures,
+    fixed: Structures,
+    options: Options,
+    device: torch.device,
+    guides: PointPairs | None = None,
+    progress: Progress = silent,
+    initial: np.ndarray | None = None,
+    rigid_parts: Collection[int] = (),
+) -> Alignment:
     """`initial` (4, 4) is a linear transform to start from. Like the result, it takes fixed points to moving ones."""
-    start = starting_transform(moving, initial, options.mirror)
+    progress("Finding the pose", 0.0)
+    anatomy, start = Body(moving, fixed, guides), starting_transform(moving[0], initial, options.mirror)
     if start is None:
-        return _align(moving, fixed, options, device, guides, progress)
-    placing = np.linalg.inv(start)
-    guides = guides and PointPairs(moving=apply_affine(placing, guides.moving), fixed=guides.fixed)
-    warp = _align(placed(moving, placing), fixed, options, device, guides, progress)
-    return Warp(start @ warp.affine, warp.spline)
+        return _align(anatomy, options, device, rigid_parts, progress)
+    found = _align(_after(anatomy, start), options, device, rigid_parts, progress)
+    return Alignment(Warp(start @ found.warp.affine, found.warp.spline), found.pose.after(start))
 
 
 def _align(
-    moving: OrientedPoints,
-    fixed: OrientedPoints,
-    options: Options,
-    device: torch.device,
-    guides: PointPairs | None,
-    progress: Progress,
-) -> Warp:
-    progress("Finding the pose", 0.0)
-    sides, guesser = (Framed.of(fixed, device), Framed.of(moving, device)), None
-    if fixed.orientation is not Orientation.TANGENT and options.mode != "mixture":
-        guesser = _guesser(main_points(moving), main_points(fixed), options, device)
-    pose, trial = choose_pose(*sides, guides, guesser, part_of(progress, 0.0, 0.1))
-    settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-    guess = (guesser(pose) if guesser else trial) if options.stop_at == "deformable" else None
-    if guesser and guess and options.mode == "instant":
-        engine = Engine(*sides, pose, settings, guides, guess)
-        engine.follow_guess()
-        return engine.warp()
-    if backward := _moving_is_a_part(*sides, pose):
-        swapped = (pairs.swapped() if pairs else None for pairs in (guides, guess))
-        engine = Engine(sides[1], sides[0], np.linalg.inv(pose), settings, *swapped)
-    else:
-        engine = Engine(*sides, pose, settings, guides, guess)
-    engine.run(part_of(progress, 0.1, 0.95))
-    return inverted(engine.warp(), part_of(progress, 0.95, 1.0)) if backward else engine.warp()
+    anatomy: Body, options: Options, device: torch.device, rigid_parts: Collection[int], progress: Progress
+) -> Alignment:
+    """The pose comes from all the evidence together. Then each body that can move on its own does."""
+
+    def options_for(body: Body) -> Options:
+        is_rigid = any(part in rigid_parts for part in np.unique(parts_of(body.fixed[0])))
+        return replace(options, stop_at="rigid") if is_rigid else options
+
+    is_split = options.stop_at == "deformable" and has_several_bodies(anatomy)
+    together = BodyFit(anatomy, options if is_split else options_for(anatomy), device)
+    trials = together.trials(options.pose, part_of(progress, 0.0, 0.1))
+    pose, support = together.pose_of(trials[0]), together.support(trials)
+    bodies = bodies_of(_after(anatomy, pose)) if is_split else []
+    if len(bodies) < 2:
+        return Alignment(together.refined(trials, part_of(progress, 0.1, 1.0)), support)
+    warps = []
+    for number, body in enumerate(bodies):
+        own = part_of(progress, *(0.1 + 0.7 * done / len(bodies) for done in (number, number + 1)))
+        alone = BodyFit(body, options_for(body), device)
+        warps.append(alone.refined(alone.trials("upright", part_of(own, 0.0, 0.3)), part_of(own, 0.3, 1.0)))
+    regions = [body.region(warp) for body, warp in zip(bodies, warps, strict=True)]
+    return Alignment(Warp(pose, blended(warps, regions, part_of(progress, 0.8, 1.0))), support)
 
 
-def _moving_is_a_part(fixed: Framed, moving: Framed, pose: np.ndarray) -> bool:
-    """Then it must give the mixture's centres.
-
-    Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
-    do no harm.
-    """
-    in_place = moving.cloud.moved(np.linalg.inv(pose @ fixed.to_world) @ moving.to_world)
-    fixed_unseen, moving_unseen = unseen_shares(fixed.cloud, in_place)
-    return fixed_unseen > moving_unseen + CLEARLY_MORE
-
-
-def _guesser(moving: OrientedPoints, fixed: OrientedPoints, options: Options, device: torch.device) -> Guesser:
-    """The network works in the moving side's frame, where weights trained on a template expect it."""
-    network = load_network(Path(options.weights) if options.weights else None, device)
-    made: dict[bytes, PointPairs] = {}  # the pose that wins its trial is asked for again
-
-    def guess(pose: np.ndarray) -> PointPairs:
-        if pose.tobytes() not in made:
-            sources, targets = predict_displacements(
-                network, moving, moved(fixed, pose), roughly=options.mode != "instant"
-            )
-            made[pose.tobytes()] = PointPairs(moving=sources, fixed=apply_affine(np.linalg.inv(pose), targets))
-        return made[pose.tobytes()]
-
-    return guess
+def _after(body: Body, affine: np.ndarray) -> Body:
+    """With the moving side where `affine`, from fixed to moving, takes it from."""
+    placing, guides = np.linalg.inv(affine), body.guides
+    guides = guides and replace(guides, moving=apply_affine(placing, guides.moving))
+    return Body(tuple(placed(kind, placing) for kind in body.moving), body.fixed, guides)

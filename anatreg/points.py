@@ -1,10 +1,13 @@
 """Oriented points: what geometry hands to the registration methods."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from typing import TypeVar
 
 import numpy as np
+
+Item = TypeVar("Item")
 
 
 class Orientation(Enum):
@@ -25,16 +28,30 @@ class OrientedPoints:
     orientation: Orientation
     radii: np.ndarray | None = None  # (N,), where the vessel's width is known
     edges: np.ndarray | None = None  # (E, 2), neighbours along a centerline; None for a bare cloud
-    parts: np.ndarray | None = None  # (N,): a point matches only its own part; part ~k is the rim of part k
+    parts: np.ndarray | None = None  # (N,): a point matches only its own part; part ~k is where part k ends
+    outward: bool = False  # the normals point out, though they are compared without sign since the other side's do not
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def has_outside(self) -> bool:
+        return self.outward or self.orientation is Orientation.NORMAL
 
     def only(self, kept: np.ndarray | slice) -> "OrientedPoints":
         """The points that `kept` picks, without connectivity."""
         radii, parts = (None if values is None else values[kept] for values in (self.radii, self.parts))
         arrays = self.positions[kept], self.directions[kept], self.weights[kept]
-        return OrientedPoints(*arrays, self.orientation, radii, parts=parts)
+        return OrientedPoints(*arrays, self.orientation, radii, parts=parts, outward=self.outward)
+
+    def keeping(self, kept: np.ndarray) -> "OrientedPoints":
+        """The points where `kept` is true, with the edges among them."""
+        edges = None if self.edges is None else (np.cumsum(kept) - 1)[self.edges[kept[self.edges].all(axis=1)]]
+        return replace(self.only(kept), edges=edges)
+
+
+Structures = tuple[OrientedPoints, ...]
+"""One side: its surfaces, its vessels, or both in that order. No part's number is in both."""
 
 
 def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:
@@ -51,7 +68,13 @@ def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:
         np.concatenate(radii) if len(radii) == len(clouds) else None,
         np.vstack(edges) if edges else None,
         np.repeat(list(parts), np.diff(starts)),
+        all(cloud.has_outside for part, cloud in parts.items() if part >= 0),
     )
+
+
+def in_order(first: Item, second: Item, is_kept: bool) -> tuple[Item, Item]:
+    """The two as they are, or else swapped."""
+    return (first, second) if is_kept else (second, first)
 
 
 def parts_of(points: OrientedPoints) -> np.ndarray:
@@ -59,7 +82,7 @@ def parts_of(points: OrientedPoints) -> np.ndarray:
 
 
 def main_points(points: OrientedPoints) -> OrientedPoints:
-    """The points less any rims."""
+    """The points less any rims and cut faces."""
     return points if points.parts is None or points.parts.min() >= 0 else points.only(points.parts >= 0)
 
 

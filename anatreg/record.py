@@ -9,6 +9,7 @@ import numpy as np
 from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import Options
 from anatreg.points import PointPairs
+from anatreg.pose.support import PoseSupport
 from anatreg.quality.measures import Quality, measure
 from anatreg.transform.warp import Warp
 
@@ -26,11 +27,12 @@ class Record:
     notes: tuple[str, ...] = ()  # what the user should be told about the run
     space: str = "LPS"
     initial_affine: np.ndarray | None = field(default=None, repr=False)  # from fixed to moving points, in LPS
+    pose: PoseSupport = field(default=PoseSupport(), repr=False)
 
     @cached_property
     def quality(self) -> Quality:
         """Measured on first use, through the same transform that is saved."""
         start = time.perf_counter()
-        quality = measure(self.moving, self.fixed, self.warp, self.landmarks)
+        quality = measure(self.moving, self.fixed, self.warp, self.landmarks, self.pose)
         self.seconds["quality"] = time.perf_counter() - start
         return quality

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from anatreg.alignment import align
+from anatreg.alignment import align_structures
 from anatreg.devices import choose_device, run_on
 from anatreg.files.initial_transform import TransformSource, load_initial_transform
 from anatreg.files.inputs import Side
@@ -69,10 +69,14 @@ def register(
     lost = [name for name in moving_parts if name not in sides[0].parts]
     notes += [f"The segment {name!r} has no centerline, and was left out." for name in lost]
     guides = landmarks if settings.landmark_use == "guide" else None
-    job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
-    warp, device, note = run_on(device, settings.device, lambda place: align(*job, place, guides, aligning, initial))
+    job, aligning = ((sides[0].points,), (sides[1].points,), settings), part_of(progress, 0.45, 1.0)
+    found, device, note = run_on(
+        device, settings.device, lambda place: align_structures(*job, place, guides, aligning, initial)
+    )
     notes += [note] if note else []
     clock.append(time.perf_counter())
     progress("Done", 1.0)
     seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
-    return Result(kind, *sides, warp, settings, device.type, seconds, landmarks, tuple(notes), space, initial)
+    return Result(
+        kind, *sides, found.warp, settings, device.type, seconds, landmarks, tuple(notes), space, initial, found.pose
+    )

@@ -46,7 +46,7 @@ def generate(seed: int) -> Pair:
     rng = np.random.default_rng(seed)
     kind = ("vessels", "shape")[seed % 2]
     trouble = str(rng.choice(list(TROUBLES), p=np.array(list(TROUBLES.values())) / sum(TROUBLES.values())))
-    make = _tree if kind == "vessels" else _organ
+    make = generated_tree if kind == "vessels" else generated_organ
     anatomy = make(rng)
     other = make(rng) if trouble == "unrelated" else anatomy
 
@@ -103,7 +103,7 @@ def flow(rng: np.random.Generator, size: float, radius: float, steps: int = 8) -
 
 
 @dataclass(frozen=True)
-class _Anatomy:
+class Specimen:
     points: np.ndarray
     cells: np.ndarray  # edges or triangles
     truth: np.ndarray
@@ -132,12 +132,12 @@ class _Anatomy:
         return polyline_model(place(points[seen]), edges, self.radii[seen] * rng.uniform(0.8, 1.2, seen.sum()))
 
 
-def _tree(rng: np.random.Generator) -> _Anatomy:
+def generated_tree(rng: np.random.Generator) -> Specimen:
     tree = vessel_tree(int(rng.integers(2**31)), tips=int(rng.integers(20, 200)))
-    return _Anatomy(tree.positions, tree.edges, rng.choice(tree.positions, 400), tree.radii)
+    return Specimen(tree.positions, tree.edges, rng.choice(tree.positions, 400), tree.radii)
 
 
-def _organ(rng: np.random.Generator) -> _Anatomy:
+def generated_organ(rng: np.random.Generator) -> Specimen:
     """A liver-like organ or a rounder one, reshaped so that no two are alike."""
     if rng.random() < 0.6:
         vertices, faces, inside = _liver()
@@ -147,7 +147,7 @@ def _organ(rng: np.random.Generator) -> _Anatomy:
         vertices, inside = vertices * axes, balls * axes * rng.uniform(0, 0.9, (300, 1)) ** (1 / 3)
     radius = float(np.linalg.norm(vertices.std(axis=0)))
     coarse, fine = flow(rng, 0.25 * radius, radius), flow(rng, 0.08 * radius, radius / 3)
-    return _Anatomy(fine(coarse(vertices)), faces, fine(coarse(inside)))
+    return Specimen(fine(coarse(vertices)), faces, fine(coarse(inside)))
 
 
 @cache

@@ -24,14 +24,15 @@ from anatreg.alignment import align
 from anatreg.clouds.frame import Spread
 from anatreg.devices import CPU
 from anatreg.files.grid import Grid
-from anatreg.geometry.anatomy import SURFACE_SAMPLES
+from anatreg.geometry.anatomy import shape_anatomies
 from anatreg.geometry.arrays import unit
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surface_sampling import sample_surface
-from anatreg.geometry.surfaces import sample_surfaces, surface_of
+from anatreg.geometry.surfaces import surface_of
 from anatreg.geometry.triangles import Surface, arrays_of
 from anatreg.options import Options
-from anatreg.points import PointPairs
+from anatreg.points import OrientedPoints, PointPairs
+from anatreg.progress import silent
 
 METHODS = {"Fixed kernel": "hdmm", "Adaptive kernel": "hdmmad"}
 WIDTHS, CAVITIES, BEND = (0.08, 0.2), (0.2, 0.45), 0.08  # in radii
@@ -60,6 +61,11 @@ def pushed_trees(cases: list[Case], rng: np.random.Generator) -> Iterator[Job]:
         yield Job(moving, replace(fixed, positions=positions, directions=directions), truth)
 
 
+def sampled(moving: Surface, fixed: Surface) -> list[OrientedPoints]:
+    sides = ({"": Structure("organ", surface)} for surface in (moving, fixed))
+    return [side.points for side in shape_anatomies(*sides, silent)]
+
+
 def dented_organs(data: Path, rng: np.random.Generator) -> Iterator[Job]:
     for surface in [surface for organ in ORGANS for surface in organ_surfaces(data, organ, SUBJECTS)] * 2:
         samples, (vertices, faces) = sample_surface(surface, 2000), arrays_of(surface)
@@ -68,7 +74,7 @@ def dented_organs(data: Path, rng: np.random.Generator) -> Iterator[Job]:
         dented = push(at, -width * samples.directions[chosen], width)
         near = samples.positions[np.linalg.norm(samples.positions - at, axis=1) < 2 * width]
         fixed = Surface.from_arrays(bend(dented(vertices)), rng.permutation(faces))
-        sides = sample_surfaces(surface, fixed, SURFACE_SAMPLES)
+        sides = sampled(surface, fixed)
         yield Job(*sides, PointPairs(moving=near, fixed=bend(dented(near))))
 
 
@@ -84,7 +90,7 @@ def resected_organs(data: Path, rng: np.random.Generator) -> Iterator[Job]:
             voxels[tuple(indices[reaches < 1].T)] = 0
             vertices, faces = arrays_of(surface_of(Structure(organ, grid.image(voxels))))
             bend, near = flow(rng, BEND * radius, radius), tissue[(reaches > 1) & (reaches < 1.6)]
-            sides = sample_surfaces(whole, Surface.from_arrays(bend(vertices), faces), SURFACE_SAMPLES)
+            sides = sampled(whole, Surface.from_arrays(bend(vertices), faces))
             yield Job(*sides, PointPairs(moving=near, fixed=bend(near)))
 
 

@@ -8,8 +8,6 @@ from point_sets import bend, dent
 import anatreg
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.surface_sampling import sample_surface
-from anatreg.solver import engine
-from anatreg.solver.patches import find_patches
 
 POINTS = TREE.positions
 SAMPLES = sample_surface(lump(), 2000)
@@ -32,12 +30,6 @@ def test_vessels_pushed_aside_are_followed_and_the_rest_stay_put():
     assert error(adaptive, moved, pushed(moved)) < 0.5 < 1 < error(fixed, moved, pushed(moved))
     far = POINTS[np.linalg.norm(POINTS - CROWDED, axis=1) > 45]
     assert error(adaptive, far, pushed(far)) < error(fixed, far, pushed(far)) + 0.01
-
-
-def test_patches_that_overlap_do_not_close_a_gap_twice(monkeypatch):
-    monkeypatch.setattr(engine, "find_patches", lambda level: 2 * list(find_patches(level)))
-    moved = near(POINTS, CROWDED, 10)
-    assert error(anatreg.register_vessels(tree(), tree(pushed)), moved, pushed(moved)) < 0.5
 
 
 @pytest.mark.parametrize("height", [-6, 6], ids=["dent", "bulge"])

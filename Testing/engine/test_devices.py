@@ -12,15 +12,12 @@ from torch.utils._pytree import tree_leaves
 
 from anatreg import alignment
 from anatreg.clouds import groups, neighbours
-from anatreg.clouds.framed import Framed
 from anatreg.clouds.neighbours import PointSearch
 from anatreg.devices import CPU, choose_device
 from anatreg.errors import CancelledError
 from anatreg.network.training import TrainingPlan, train
 from anatreg.options import Options
-from anatreg.solver.engine import Engine
-from anatreg.solver.level import Level
-from anatreg.terms.settings import Settings
+from anatreg.solver.em import EM
 from anatreg.transform import lattice
 
 GPU = choose_device("auto")
@@ -40,6 +37,10 @@ class Tape(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.steps = []
+
+    def run(self, function, *arguments):
+        with self:
+            return function(*arguments)
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         # Under a tape, torch 2.2 detaches each new tensor, and then refuses the copy if it is an inference tensor.
@@ -76,18 +77,18 @@ def gpu_ways(monkeypatch):
 @every_job
 @every_variant
 def test_no_iteration_waits_for_the_host(job, variant, gpu_ways, monkeypatch):
-    tape, iterate, to_list = Tape(), Level.iterate, torch.Tensor.tolist
+    tape, to_list = Tape(), torch.Tensor.tolist
 
-    def recorded(level, *floors):
-        with tape:
-            iterate(level, *floors)
+    def recorded(step):
+        return lambda em: tape.run(step, em)
 
     def refuse(tensor):
         assert not torch._C._len_torch_dispatch_stack(), "an iteration read a tensor on the host"
         return to_list(tensor)
 
     monkeypatch.setattr(torch.Tensor, "tolist", refuse)
-    monkeypatch.setattr(Level, "iterate", recorded)
+    for step in (EM.expect, EM.maximise):
+        monkeypatch.setattr(EM, step.__name__, recorded(step))
     landmarks(job, variant)
     operations = {str(step[0]) for step in tape.steps}
     assert any("topk" in operation for operation in operations)
@@ -99,10 +100,8 @@ def test_no_iteration_waits_for_the_host(job, variant, gpu_ways, monkeypatch):
 def test_every_tensor_of_the_engine_names_its_device(job, stop_at, gpu_ways):
     moving, fixed, truth = JOBS[job]()
     with torch.device("meta"):  # a tensor made without a device now holds no data, and cannot mix with the others
-        sides, settings = (Framed.of(fixed, CPU), Framed.of(moving, CPU)), Settings(stop_at=stop_at, stiffness=2)
-        engine = Engine(*sides, np.eye(4), settings, guides_for(truth), truth if stop_at == "deformable" else None)
-        engine.run()
-        warp = engine.warp()
+        options = Options(stop_at=stop_at, stiffness=2, mode="mixture")
+        warp = alignment.align(moving, fixed, options, CPU, guides_for(truth))
     assert gap(warp.to_moving(truth.fixed), truth.moving) < 0.7 * gap(truth.fixed, truth.moving)
 
 

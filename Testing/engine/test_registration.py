@@ -202,7 +202,7 @@ def test_a_quarter_of_a_million_points_need_no_more_than_a_sample():
 
 
 def test_a_job_that_fills_the_gpu_is_finished_on_the_cpu(monkeypatch):
-    align = registration.align
+    align = registration.align_structures
 
     def align_with_a_full_gpu(moving, fixed, options, device, *rest):
         if device.type == "cuda":
@@ -210,7 +210,7 @@ def test_a_job_that_fills_the_gpu_is_finished_on_the_cpu(monkeypatch):
         return align(moving, fixed, options, device, *rest)
 
     monkeypatch.setattr(registration, "choose_device", lambda name: torch.device("cuda"))
-    monkeypatch.setattr(registration, "align", align_with_a_full_gpu)
+    monkeypatch.setattr(registration, "align_structures", align_with_a_full_gpu)
     result = anatreg.register_vessels(tree(), tree(bend))
     assert result.device == "cpu" and "out of memory" in result.notes[0]
     assert error(result, POINTS, bend(POINTS)) < 0.2

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.clouds.groups import Groups
 from anatreg.devices import on_device
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.warp import affine_from
@@ -85,6 +86,13 @@ class Cloud:
     def part_sizes(self) -> list[int]:
         """This and `weights` need the points sorted by part, as pooling leaves them."""
         return [len(self)] if self.parts is None else self.parts.unique_consecutive(return_counts=True)[1].tolist()
+
+    @cached_property
+    def by_part(self) -> Groups:
+        """The parts in rising order."""
+        return (
+            Groups(torch.zeros_like(self.amounts, dtype=torch.long), 1) if self.parts is None else Groups.by(self.parts)
+        )
 
     @cached_property
     def weights(self) -> Tensor:

@@ -10,13 +10,11 @@ from anatreg.clouds.neighbours import nearest_of_few
 from anatreg.clouds.pooling import pool_to_count
 from anatreg.points import Orientation
 
-CLUSTERS = 80
 
-
-def cluster_middles(cloud: Cloud) -> Tensor:
+def cluster_middles(cloud: Cloud, count: int) -> Tensor:
     """(3, C), by position alone."""
     return pool_to_count(
-        replace(cloud.only(every_nth(len(cloud), 40 * CLUSTERS)), orientation=Orientation.TANGENT, parts=None), CLUSTERS
+        replace(cloud.only(every_nth(len(cloud), 40 * count)), orientation=Orientation.TANGENT, parts=None), count
     ).positions
 
 
@@ -30,6 +28,6 @@ class Clusters(Groups):
         """Each of `positions` (3, N) joins the nearest of `middles` (3, C)."""
         return cls(middles, nearest_of_few(positions, middles))
 
-    def first(self, count: int) -> "Clusters":
-        """The same clusters, of the first `count` points only."""
-        return self if count == len(self.members) else Clusters(self.middles, self.members[:count])
+    def only(self, span: slice) -> "Clusters":
+        """The same clusters, of some of the points."""
+        return self if span == slice(0, len(self.members)) else Clusters(self.middles, self.members[span])

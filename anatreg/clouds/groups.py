@@ -15,7 +15,7 @@ class Groups:
         """`members` (N,) holds each item's group, below `count`."""
         self.members, self.count, self._runs, self._matrix = members, count, None, None
         # A GPU scatters in a different order each time. It gathers instead, or for a few long runs multiplies.
-        if on_host(members):
+        if on_host(members) or count == 1:
             return
         if count <= FEW_GROUPS:
             self._matrix = (members[:, None] == torch.arange(count, device=members.device)).float()
@@ -40,6 +40,8 @@ class Groups:
     def sums(self, values: Tensor) -> Tensor:
         """(..., N) to (..., count)."""
         shape = *values.shape[:-1], self.count
+        if self.count == 1:
+            return values.sum(-1, keepdim=True)
         if self._matrix is not None:
             return values @ self._matrix
         if self._runs:
@@ -47,5 +49,5 @@ class Groups:
         return values.new_zeros(shape).scatter_add_(-1, self.members.expand_as(values), values)
 
     def spread(self, values: Tensor) -> Tensor:
-        """(..., count) to (..., N): each item takes its group's value."""
-        return values.index_select(-1, self.members)
+        """(..., count) to (..., N): each item takes its group's value. A single group's is left to broadcast."""
+        return values if self.count == 1 else values.index_select(-1, self.members)

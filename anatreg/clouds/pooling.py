@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from anatreg.clouds.cloud import Cloud, dots, unit
 from anatreg.clouds.groups import Groups
+from anatreg.devices import on_device
 from anatreg.points import Orientation
 
 KEY_BITS = 17  # for each coordinate of a cube
@@ -14,8 +16,10 @@ COUNT_RANGE = 0.75, 1.1
 MOST_TRIES = 6
 
 
-def pool(cloud: Cloud, cell: float) -> Cloud:
-    """One point for each part in each cube of side `cell`, sorted by part."""
+def pool(cloud: Cloud, cell: float | np.ndarray) -> Cloud:
+    """One point for each part in each cube of side `cell`, sorted by part. Each part may have a side of its own."""
+    if isinstance(cell, np.ndarray):
+        return merge(cloud, cells_of(cloud, cloud.by_part.spread(on_device(cell, cloud.positions.device))))
     return merge(cloud, cells_of(cloud, cell))
 
 
@@ -35,7 +39,7 @@ def pool_to_count(cloud: Cloud, count: int) -> Cloud:
     return merge(cloud, cells)
 
 
-def cells_of(cloud: Cloud, cell: float) -> Groups:
+def cells_of(cloud: Cloud, cell: float | Tensor) -> Groups:
     """The points of each occupied cube."""
     cubes = Groups.by(cube_keys(cloud.positions * (1 / cell), cloud.parts))
     if cloud.orientation is not Orientation.NORMAL:

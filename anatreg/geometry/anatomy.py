@@ -11,7 +11,7 @@ from anatreg.geometry.rims import rim_of
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surfaces import sample_surfaces, surface_of
 from anatreg.geometry.triangles import Surface, vertices_of
-from anatreg.points import Orientation, OrientedPoints, joined
+from anatreg.points import Orientation, OrientedPoints, joined, main_points, parts_of
 from anatreg.progress import Progress, part_of
 
 SURFACE_SAMPLES = 12_000  # shared among the parts
@@ -63,10 +63,13 @@ def shape_anatomies(moving: Parts, fixed: Parts, progress: Progress) -> tuple[An
         pair = sample_surfaces(
             surfaces[0][part], surfaces[1][part], max(FEWEST_SAMPLES, SURFACE_SAMPLES // len(moving))
         )
-        samples[0][part], samples[1][part] = pair
-        moving_rim, fixed_rim = (rim_of(surfaces[side][part], pair[side]) for side in range(2))
-        if moving_rim and fixed_rim:
-            samples[0][~part], samples[1][~part] = moving_rim, fixed_rim
+        ends = [
+            rim_of(surfaces[side][part], pair[side]) or pair[side].only(parts_of(pair[side]) < 0) for side in (0, 1)
+        ]
+        for side in range(2):
+            samples[side][part] = main_points(pair[side]) if all(ends) else pair[side]
+            if all(ends):
+                samples[side][~part] = ends[side]
     all_signed = all(points.orientation is Orientation.NORMAL for points in samples[0].values())
     orientation = Orientation.NORMAL if all_signed else Orientation.UNSIGNED_NORMAL
     moving_points, fixed_points = (replace(joined(side), orientation=orientation) for side in samples)

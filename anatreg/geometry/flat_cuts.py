@@ -1,6 +1,6 @@
 """Flat faces where a scan or a crop ends. They are not anatomy, unless both shapes have them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,12 +37,14 @@ class FlatFace:
 
 
 def without_own_cuts(points: OrientedPoints, faces: list[FlatFace], other_faces: list[FlatFace]) -> OrientedPoints:
-    """Drop the cuts among `faces` that have no counterpart on the other shape."""
-    kept = np.ones(len(points), bool)
+    """Drop the cuts among `faces` that have no counterpart on the other shape. The others become part ~0."""
+    is_own, is_shared = np.zeros((2, len(points)), bool)
     for face in faces:
-        if face.is_cut and not any(face.resembles(other) for other in other_faces):
-            kept &= ~face.members
-    return points if kept.mean() < SMALLEST_REMAINDER else points.only(kept)
+        if face.is_cut:
+            (is_shared if any(face.resembles(other) for other in other_faces) else is_own)[face.members] = True
+    if (~is_own & ~is_shared).mean() < SMALLEST_REMAINDER:
+        return points
+    return replace(points, parts=-is_shared.astype(int)).only(~is_own)
 
 
 def flat_faces(points: OrientedPoints, slice_thickness: float) -> list[FlatFace]:

@@ -33,5 +33,5 @@ def sample_surfaces(
         samples.append(sample_surface(surface, count))
         faces.append(flat_faces(samples[-1], surface.slice_thickness))
     if samples[0].orientation != samples[1].orientation:
-        samples = [replace(side, orientation=Orientation.UNSIGNED_NORMAL) for side in samples]
+        samples = [replace(side, orientation=Orientation.UNSIGNED_NORMAL, outward=side.has_outside) for side in samples]
     return without_own_cuts(samples[0], faces[0], faces[1]), without_own_cuts(samples[1], faces[1], faces[0])

@@ -1,7 +1,7 @@
-"""Finds where one cloud may lie in the other, from any position and orientation."""
+"""Where one side may lie in the other: as given, with their centres matched, or wherever ICP finds room for it."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,110 +10,132 @@ from scipy.spatial.transform import Rotation
 from anatreg.clouds.cloud import every_nth
 from anatreg.clouds.frame import Spread
 from anatreg.clouds.framed import Framed
+from anatreg.clouds.nearest import farthest_points
 from anatreg.points import OrientedPoints
 from anatreg.pose.icp import Fits, Target
 from anatreg.transform.warp import affine_from, apply_affine
 
-LARGEST_GROWTH = 1.4  # between phases of a breath or a heartbeat
+LARGEST_GROWTH = 1.4  # of a tree, in a breath; a much smaller one is a part
 PLACES_FOR_A_PART = 12
 POSES_REFINED = 24
-FURTHER_SEARCHES = 8
-CONVINCING = 0.8, 0.7  # the mismatch that ends the search, for vessels and for surfaces
-CLEAR = 0.65, 0.55  # a mismatch that cuts the search short, unless a turned pose rivals it
+SEARCHES = 10
+# Mismatches, for vessels and for surfaces. A clear fit ends the search at once, and a convincing one after a round.
+CLEAR, CONVINCING = (0.65, 0.55), (0.8, 0.7)
 RIVALS_WITHIN = 0.12
-CHANCE = 0.9  # the mismatch of a tree in a wrong pose, at most
-BASIN = 0.4  # of the radius: how far the affine level reaches
 ORIENTATIONS = Rotation.create_group("I").as_matrix()
-NEAR_AS_GIVEN = 0.33  # of the radius
-SLIGHT_TURN = np.radians(30)
-SAME_POSE = 0.25  # of the radius: poses closer than this lead to the same fit
+SAME_POSE, BASIN = 0.25, 0.4  # in radii: poses of an organ, and of a tree, that are closer lead to the same fit
 
 
 @dataclass(frozen=True)
-class Pose:
-    matrix: np.ndarray  # (4, 4), rigid but for one scale, from the first cloud to the second
-    mismatch: float  # 0 to 1
-    doubt: int  # 0: near where the inputs lie; 1: shifted; 2: turned as well
+class Hypothesis:
+    matrix: np.ndarray  # (4, 4), rigid but for one scale, from the smaller side to the larger
+    is_whole: bool  # both show all of the anatomy, so their ends correspond and its size may change
+    is_anchored: bool = False  # it comes from how the inputs lie, so tissue that no data move stays there
+    mismatch: float = 0.0  # of the best rigid fit nearby, 0 to 1
+
+    @property
+    def scale(self) -> float:
+        return float(np.linalg.norm(self.matrix[:3, 0]))
 
 
-def candidate_poses(first: Framed, second: Framed) -> list[Pose]:
-    """Distinct poses of the smaller cloud, `first`, the best fit first, with those that its frame suggests."""
-    spread, whole, kind = first.spread, second.spread, first.cloud.is_surface
-    pooled = first.pooled(400)
-    dense, sparse, sketch = pooled.points(), pooled.pooled(100).points(), second.pooled(2500).points()
-    target, rng = Target(sketch, spread), np.random.default_rng(0)
+def growth_between(small: Framed, large: Framed) -> float:
+    growth = large.spread.radius / small.spread.radius
+    return growth if small.cloud.is_surface else min(growth, LARGEST_GROWTH)
 
-    def refined(plain: Fits, turned: Fits, count: int) -> tuple[Fits, bool]:
-        """The best fits from these starts, and whether one of them stands clear of all that are turned from it."""
-        fits = target.attract(sparse, Fits.joined(plain, turned), steps=8)
-        plain, turned = fits.only(slice(len(plain.scales))).best(5), fits.only(slice(len(plain.scales), None))
-        best, rivals = fits.best(1), turned.only(turned.mismatch < fits.mismatch.min() + RIVALS_WITHIN)
-        cosines = (np.einsum("ij,bij->b", best.rotations[0], rivals.rotations) - 1) / 2
-        if best.mismatch[0] < CLEAR[kind] and (cosines > np.cos(SLIGHT_TURN)).all():
-            return target.attract(dense, Fits.joined(plain, rivals), steps=10), True
-        return target.attract(dense, Fits.joined(plain, turned.best(count)), steps=20), False
 
-    # The smaller cloud is either the whole of the other, shrunk, or a part of it.
-    places = cache(lambda: np.array([whole.centre, *_places_for_a_part(sketch, spread.radius)]))
-    scales = np.r_[min(whole.radius / spread.radius, LARGEST_GROWTH), np.ones(PLACES_FOR_A_PART)]
-    may_be_part, turns = spread.radius < 0.9 * whole.radius, whole.axes @ ORIENTATIONS @ spread.axes.T
-    as_given = Fits.starting_at([np.eye(3)], [spread.centre], [1.0])
-    tried = (places(), scales) if may_be_part else (whole.centre[None], scales[:1])
-    plain, none = Fits.joined(as_given, Fits.starting_at([np.eye(3)], *tried)), as_given.only(slice(0))
-    fits, is_clear = refined(plain, Fits.starting_at(turns, whole.centre[None], scales[:1]), POSES_REFINED)
-    # A part of a dense tree fits almost anywhere, so ICP may wander off from inputs that lay about right.
-    fits = Fits.joined(target.attract(dense, as_given, steps=1), fits)
-    if may_be_part and not (is_clear or (not kind and fits.mismatch.min() < CLEAR[kind])):
-        fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, places()[1:], scales[1:]), POSES_REFINED)[0])
-    # A tree or a part falls into place only from close by, so look between the starts until something fits.
-    for _ in range(FURTHER_SEARCHES):
-        if fits.mismatch.min() < CONVINCING[kind]:
+def rigid_fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """(4, 4): Kabsch's least-squares fit of (N, 3) points."""
+    means = [np.average(points, axis=0, weights=weights) for points in (source, target)]
+    left, _, right = np.linalg.svd(((target - means[1]).T * (1 if weights is None else weights)) @ (source - means[0]))
+    left[:, 2] *= np.linalg.det(left @ right)
+    return affine_from(left @ right, means[1] - left @ right @ means[0])
+
+
+def rescaled(matrix: np.ndarray, scale: float, centre: np.ndarray) -> np.ndarray:
+    """The pose after the source has grown about its `centre`."""
+    return matrix @ affine_from(scale * np.eye(3), (1 - scale) * centre)
+
+
+def search_poses(small: Framed, large: Framed, trusts_axes: bool) -> list[Hypothesis]:
+    """Distinct hypotheses, the closest fit first."""
+    spread, whole, kind = small.spread, large.spread, small.cloud.is_surface
+    pooled, growth = small.pooled(400), growth_between(small, large)
+    dense, sparse, sketch = pooled.points(), pooled.pooled(100).points(), large.pooled(2500).points()
+    target, upright = Target(sketch, spread), [np.eye(3)]
+    # A shallow patch, blown up to the size of the whole, would touch it everywhere and still show little of it.
+    shown = min(1.0, 1.2 * growth**2 * small.amount / large.amount) if kind else 1.0
+    is_alike = small.amount > 0.9 * large.amount if kind else spread.radius > 0.9 * whole.radius
+
+    def attract(points: OrientedPoints, starts: Fits, steps: int) -> Fits:
+        fits = target.attract(points, starts, steps)
+        return fits._replace(mismatch=1 - (1 - fits.mismatch) * np.where(fits.is_whole, shown, 1))
+
+    given = Fits.joined(Fits.starting_at(upright, [spread.centre]), Fits.starting_at(upright, [whole.centre], growth))
+    found = [attract(dense, attract(sparse, given, steps=8), steps=10)]
+    for search, starts in enumerate(_starts(spread, whole, sketch, growth)):
+        rough = attract(sparse, starts, steps=8)
+        least = min(fits.mismatch.min() for fits in (rough, *found))
+        is_clear = least < CLEAR[kind]
+        best = rough.only(rough.mismatch < least + RIVALS_WITHIN if is_clear else slice(None)).best(POSES_REFINED)
+        if len(best.scales):
+            found.append(attract(dense, best, steps=10 if is_clear else 20))
+        least = min(fits.mismatch.min() for fits in found)
+        # A patch falls into place only from close by, and fits fairly well in many others.
+        is_stray_patch = kind and small.amount < large.amount / 2 and found[0].mismatch[0] > least + RIVALS_WITHIN
+        is_enough = (is_clear and (search or shown == 1)) or (least < CONVINCING[kind] and (search or is_alike))
+        if is_enough and not is_stray_patch:
             break
+    unmoved = given._replace(mismatch=attract(dense, given, steps=1).mismatch)
+    anchored = [replace(one, is_anchored=True) for one in _hypotheses(unmoved, spread) if trusts_axes]
+    probes = sketch.positions[::25] if kind else dense.positions[::4]
+    return _distinct(anchored, _hypotheses(Fits.joined(*found), spread), probes, whole.radius, kind)
+
+
+def _starts(spread: Spread, whole: Spread, sketch: OrientedPoints, growth: float) -> Iterator[Fits]:
+    """Rounds of starts: as the whole, as a part anywhere, and then between those, as a tree fits only from close by."""
+    turns, rng = whole.axes @ ORIENTATIONS @ spread.axes.T, np.random.default_rng(0)
+    yield Fits.starting_at(turns, [whole.centre], growth)
+    places = _places_for_a_part(sketch, spread.radius)
+    yield Fits.starting_at([np.eye(3), *turns], places)
+    for _ in range(SEARCHES - 2):
         turns = whole.axes @ ORIENTATIONS @ Rotation.from_quat(rng.normal(size=4)).as_matrix() @ spread.axes.T
-        nearby = places() + 0.15 * spread.radius * rng.normal(size=places().shape) @ whole.axes.T
-        fits = Fits.joined(fits, refined(none, Fits.starting_at(turns, nearby, scales), POSES_REFINED // 2)[0])
-    poses = _distinct(fits.best(len(fits.scales)), dense.positions[::4], spread)
-    return poses if kind else _with_centred(poses, dense.positions[::4], spread, whole, scales[0])
+        nearby = places + 0.15 * spread.radius * rng.normal(size=places.shape) @ whole.axes.T
+        yield Fits.joined(Fits.starting_at(turns, [whole.centre], growth), Fits.starting_at(turns, nearby))
 
 
-def _with_centred(poses: list[Pose], probes: np.ndarray, spread: Spread, whole: Spread, scale: float) -> list[Pose]:
-    """A tree that a deep breath has bent fits no rigid pose, and ICP drifts at random. Matching centres is better."""
-    turned = min((pose.mismatch for pose in poses if pose.doubt == 2), default=1)
-    if poses[0].mismatch < max(CLEAR[0], min(turned, CHANCE) - RIVALS_WITHIN):
-        return poses
-    centred = affine_from(scale * np.eye(3), whole.centre - scale * spread.centre)
-    gaps = [np.linalg.norm(apply_affine(pose.matrix - centred, probes), axis=1).mean() for pose in poses]
-    near = [pose for pose, gap in zip(poses, gaps, strict=True) if gap < BASIN * whole.radius]
-    far = [pose for pose, gap in zip(poses, gaps, strict=True) if gap >= BASIN * whole.radius]
-    if not near:
-        return poses
-    return [Pose(centred, near[0].mismatch, min(pose.doubt for pose in near)), *far]
+def _hypotheses(fits: Fits, spread: Spread) -> list[Hypothesis]:
+    linears = Rotation.from_matrix(fits.rotations).as_matrix() * fits.scales[:, None, None]  # exact again
+    return [
+        Hypothesis(affine_from(linear, centre - linear @ spread.centre), bool(is_whole), mismatch=float(mismatch))
+        for linear, centre, is_whole, mismatch in zip(linears, fits.centres, fits.is_whole, fits.mismatch, strict=True)
+    ]
 
 
-def _distinct(fits: Fits, probes: np.ndarray, spread: Spread) -> list[Pose]:
-    rotations = Rotation.from_matrix(fits.rotations)  # exact again, after single precision
-    linears = rotations.as_matrix() * fits.scales[:, None, None]
-    placed = (probes - spread.centre) @ linears.swapaxes(-1, -2) + fits.centres[:, None]
-    shifted = np.linalg.norm(fits.centres - spread.centre, axis=1) > NEAR_AS_GIVEN * spread.radius
-    doubts = np.where(rotations.magnitude() > SLIGHT_TURN, 2, shifted)
-    poses, is_covered = [], np.zeros(len(placed), bool)
-    for index, (linear, centre) in enumerate(zip(linears, fits.centres, strict=True)):
+def _distinct(
+    anchored: list[Hypothesis], fitted: list[Hypothesis], probes: np.ndarray, radius: float, is_surface: bool
+) -> list[Hypothesis]:
+    """An anchored hypothesis takes the mismatch of the fits that lead to the same place, and stands for them."""
+    fitted = sorted(fitted, key=lambda one: one.mismatch)
+    # A tree that a deep breath has bent fits no rigid pose, and ICP drifts at random. Matching centres is better.
+    every = [*(anchored if fitted[0].mismatch < CLEAR[0] else anchored[::-1]), *fitted]
+    # Two poses of a patch can be close on the patch, and far apart on the rest of the organ.
+    placed = np.array([apply_affine(np.linalg.inv(one.matrix) if is_surface else one.matrix, probes) for one in every])
+    mismatches, is_whole = np.array([(one.mismatch, one.is_whole) for one in every]).T
+    kept, is_covered = [], np.zeros(len(every), bool)
+    for index, one in enumerate(every):
         if not is_covered[index]:
-            same = np.linalg.norm(placed - placed[index], axis=-1).mean(axis=-1) < SAME_POSE * spread.radius
-            matrix = affine_from(linear, centre - linear @ spread.centre)
-            poses.append(Pose(matrix, float(fits.mismatch[index]), int(doubts[same].min())))
-            is_covered |= same
-    return poses
+            gaps = np.linalg.norm(placed - placed[index], axis=-1).mean(axis=-1) / radius
+            is_same = (gaps < SAME_POSE) & (is_whole == one.is_whole) if is_surface else gaps < BASIN
+            kept.append(replace(one, mismatch=float(mismatches[is_same].min())))
+            # A part of an organ that is held where it lies ends elsewhere than one that is free to move.
+            is_covered |= is_same & (one.is_whole or not one.is_anchored or not is_surface)
+    return sorted(kept, key=lambda one: one.mismatch)
 
 
 def _places_for_a_part(whole: OrientedPoints, radius: float) -> np.ndarray:
     """The centres of patches of that radius, spread over the whole."""
     whole = whole.only(every_nth(len(whole), 600))
-    seeds, gaps = [whole.positions.mean(axis=0)], np.full(len(whole), np.inf)
-    for _ in range(PLACES_FOR_A_PART):
-        gaps = np.minimum(gaps, cdist(seeds[-1][None], whole.positions)[0])
-        seeds.append(whole.positions[gaps.argmax()])
-    places = np.array(seeds[1:])
+    places = farthest_points(whole.positions, PLACES_FOR_A_PART)
     for _ in range(2):
         near = (cdist(places, whole.positions) < 1.5 * radius) * whole.weights
         places = near @ whole.positions / near.sum(axis=1, keepdims=True)

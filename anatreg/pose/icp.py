@@ -21,14 +21,16 @@ class Fits(NamedTuple):
     rotations: np.ndarray  # (B, 3, 3)
     centres: np.ndarray  # (B, 3), where the source's centre goes
     scales: np.ndarray  # (B,)
+    is_whole: np.ndarray  # (B,): the source is taken for all of the target, not for a part of it
     mismatch: np.ndarray  # (B,)
 
     @classmethod
-    def starting_at(cls, rotations: ArrayLike, centres: ArrayLike, scales: ArrayLike) -> "Fits":
-        """Every rotation at every place."""
-        rotations, count = np.array(rotations), len(np.array(rotations))
-        centres, scales = np.repeat(centres, count, axis=0), np.repeat(scales, count)
-        return cls(np.tile(rotations, (len(scales) // count, 1, 1)), centres, scales, np.ones(len(scales)))
+    def starting_at(cls, rotations: ArrayLike, centres: ArrayLike, growth: float | None = None) -> "Fits":
+        """Every rotation at every place: as the whole after that `growth`, or else as a part."""
+        rotations, centres = np.array(rotations), np.array(centres)
+        ones = np.ones(len(rotations) * len(centres))
+        starts = np.tile(rotations, (len(centres), 1, 1)), np.repeat(centres, len(rotations), axis=0)
+        return cls(*starts, ones * (growth or 1), ones * (growth or 0) > 0, ones)
 
     @classmethod
     def joined(cls, *batches: "Fits") -> "Fits":
@@ -73,7 +75,7 @@ class Target:
         cosines = (_turned(rotations, _columns(source.directions)) * self._directions.take(nearest, axis=1)).sum(axis=0)
         fit = fit_of(gaps, cosines, source.orientation) * (parts_of(source) == self._parts.take(nearest))
         centres = self._origin + self._cell * centres.astype(float)
-        return Fits(rotations, centres, starts.scales, 1 - fit @ weights / weights.sum())
+        return Fits(rotations, centres, starts.scales, starts.is_whole, 1 - fit @ weights / weights.sum())
 
     def _nearest_to(self, places: np.ndarray) -> np.ndarray:
         _, rows, columns = shape = self._nearest.shape
@@ -93,9 +95,9 @@ def _rigid_steps(
     weighted = targets * shares
     source_means, target_means = shares @ source.T, weighted.sum(axis=2).T
     covariance = (weighted @ source.T).swapaxes(0, 1) - target_means[:, :, None] * source_means[:, None]
-    turned = covariance @ rotations.swapaxes(-1, -2).copy()
+    turned = covariance @ rotations.swapaxes(1, 2).copy()
     stiffness = np.einsum("bii->b", turned) + DAMPING * np.abs(turned).max() + 1e-20
-    hessians = stiffness[:, None, None] * np.eye(3, dtype=np.float32) - (turned + turned.swapaxes(-1, -2)) / 2
+    hessians = stiffness[:, None, None] * np.eye(3, dtype=np.float32) - (turned + turned.swapaxes(1, 2)) / 2
     half_turns = np.linalg.solve(hessians, (turned.reshape(-1, 9) @ CROSS.T)[..., None])[..., 0] / 2
     cross = (half_turns @ CROSS).reshape(-1, 3, 3)
     change, gains = cross @ rotations, 2 / (1 + np.square(half_turns).sum(axis=1))  # Cayley's formula

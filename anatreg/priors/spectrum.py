@@ -48,6 +48,9 @@ class Spectrum:
         """Soft enough to find a full breath, as the search for correspondence needs."""
         return cls.falling(0.3, 1.3, MOST_STRAIN * min(max(FEW_POINTS / points, 1), 4) ** 0.5)
 
+    def times(self, factor: float) -> "Spectrum":
+        return Spectrum(self.log_amplitudes + math.log(factor), self.most_strain)
+
     def deviations(self, waves: Waves) -> np.ndarray:
         """(4 + waves,): the prior's deviation of each parameter."""
         return np.concatenate([[1, STRAIN, STRAIN, STRAIN], self._of_waves(*_octaves(waves))], dtype=np.float32)

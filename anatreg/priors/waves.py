@@ -22,7 +22,6 @@ AFFINE_TERMS = 4
 NODES_PER_HALF_WAVE = 1.2
 FEWEST_INTERVALS = 12
 MOST_WAVES = 150_000  # bounds the memory when a stray point makes the box huge
-QUADRATURE = 64  # points along a small box
 BORDER = ZERO_LAYERS - 1  # nodes outside the box; those on its walls are zero too
 
 
@@ -45,7 +44,7 @@ class Waves:
 
     def __init__(self, box: Box, wavelength: float) -> None:
         """An infinite `wavelength` leaves no waves."""
-        self.box, self.bends = box, math.isfinite(wavelength)
+        self.box, self.wavelength, self.bends = box, wavelength, math.isfinite(wavelength)
         wavelength = max(wavelength, 2 * (box.size.prod() / MOST_WAVES) ** (1 / 3))
         self.counts = tuple(np.ceil(2 * box.size / wavelength).astype(int).tolist())
         self.intervals = np.ceil(NODES_PER_HALF_WAVE * np.array(self.counts)).astype(int).clip(FEWEST_INTERVALS)
@@ -83,14 +82,10 @@ class Waves:
         adopted[:, AFFINE_TERMS:].unflatten(1, self.counts)[shared] = old[shared]
         return adopted
 
-    def absorb(self, parameters: Tensor, inner: "Waves") -> Tensor:
-        """(3, waves): the nearest that these waves come to the field of a smaller box, and to zero outside it."""
-        overlaps = []
-        for axis, (low, size) in enumerate(zip(inner.box.low, inner.box.size, strict=True)):
-            places = low + size * (np.arange(QUADRATURE) + 0.5) / QUADRATURE
-            products = self._along(axis, places) @ inner._along(axis, places).T * (size / QUADRATURE)
-            overlaps.append(on_device(products, parameters.device))
-        return expand(parameters[:, AFFINE_TERMS:], overlaps).view(-1, 3).T
+    def of_gaussians(self, axis: int, middles: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """(waves, B): the weights that add up to exp(-(x - middle)^2 / (2 width^2)) along one axis."""
+        fading = np.exp(-((self._by_axis[axis][:, None] * widths) ** 2) / 2)
+        return math.sqrt(2 * math.pi) * widths * fading * self._along(axis, middles)
 
     def _along(self, axis: int, places: np.ndarray) -> np.ndarray:
         """(waves, N): one axis's orthonormal waves."""

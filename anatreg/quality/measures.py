@@ -9,6 +9,7 @@ import numpy as np
 
 from anatreg.geometry.anatomy import Anatomy
 from anatreg.points import OrientedPoints, PointPairs, main_points
+from anatreg.pose.support import PoseSupport
 from anatreg.quality.comparison import Comparison
 from anatreg.quality.distances import Nearest
 from anatreg.quality.evidence import Evidence, gather_evidence, match_tolerance
@@ -65,14 +66,14 @@ class Quality:
         return values | {name: asdict(values[name]) for name in ("before", "after", "evidence")}
 
 
-def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs | None) -> Quality:
+def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs | None, pose: PoseSupport) -> Quality:
     whole = main_points(moving.points), main_points(fixed.points)
     pair = Comparison(*whole, warp.to_fixed), Comparison(*whole[::-1], warp.to_moving)
     sides, tolerance = [one.samples for one in pair], match_tolerance(*whole)
     residuals = [_residuals(one, tolerance) for one in pair]
     matched = [float(np.average(one.matched, weights=side.weights)) for one, side in zip(residuals, sides, strict=True)]
     evidence = gather_evidence(*pair, warp, tolerance)
-    verdict, reason = judge(evidence, is_shape=bool(fixed.surfaces))
+    verdict, reason = judge(evidence, pose, is_shape=bool(fixed.surfaces))
     closed = bool(moving.surfaces) and all(map(is_closed, moving.surfaces + fixed.surfaces))
     return Quality(
         _closeness(moving, fixed, closed, sides, [one.before for one in pair], Warp(np.eye(4)), landmarks),

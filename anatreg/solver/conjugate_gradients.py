@@ -6,6 +6,7 @@ from torch import Tensor
 
 from anatreg.clouds.clusters import Clusters
 from anatreg.devices import on_device
+from anatreg.priors.elastic import ElasticPrior
 from anatreg.priors.field import Field
 from anatreg.priors.waves import AFFINE_TERMS
 from anatreg.terms.springs import Springs
@@ -14,16 +15,23 @@ LONG_WAVES = 200  # how many the preconditioner treats exactly
 
 
 class Solver:
-    """Minimises sum_j |u(mu_j) - target_j|^2_Dj + |parameters / deviations|^2 by conjugate gradients.
+    """Minimises sum_j |u(mu_j) - target_j|^2_Dj + |parameters / deviations|^2 + elastic energy, by conjugate gradients.
+
+    With a kernel G for the deviations, that is coherent point drift's (D G + I) W = D target, for u = G W. The elastic
+    body's nodes are the last of the field's points.
 
     The long waves are pinned by thousands of points and the short ones by few, so plain CG would crawl. The
     preconditioner is the exact inverse for a small stand-in problem, with the springs of each cluster of centres
     lumped at its middle.
     """
 
-    def __init__(self, field: Field, deviations: np.ndarray, clusters: Clusters) -> None:
-        self.field, self.clusters = field, clusters
-        device, waves, middles = field.positions.device, field.waves, clusters.middles.cpu().numpy()
+    def __init__(
+        self, field: Field, deviations: np.ndarray, clusters: Clusters, elastic: ElasticPrior | None = None
+    ) -> None:
+        self.field, self.clusters, self._elastic = field, clusters, elastic
+        device, waves = field.positions.device, field.waves
+        middles = torch.cat([clusters.middles, *([elastic.nodes] if elastic else [])], dim=1).cpu().numpy()
+        self._nodes = slice(-elastic.nodes.shape[1] if elastic else None, None)
         share = min(1, LONG_WAVES / max(1, len(waves.wavenumbers))) ** (1 / 3)
         counts = [round(count * share) for count in waves.counts]
         long_waves = np.arange(len(waves.wavenumbers)).reshape(waves.counts)[: counts[0], : counts[1], : counts[2]]
@@ -37,12 +45,18 @@ class Solver:
         self.deviations = on_device(deviations, device := self._features.device)
         features = self._features * self.deviations[self._long[0], None]
         basis, factor = torch.linalg.qr(features.cpu() if features.is_mps else features)  # MPS has no QR
-        self._basis, self._factor = basis.to(device), factor.contiguous().to(device)
+        self._basis, self._factor = basis.to(device), factor[:, : self.clusters.count].contiguous().to(device)
+        if self._elastic:
+            at_nodes = factor[:, self._nodes].to(device)
+            half = (self._elastic.stiffness.view(-1, at_nodes.shape[1]) @ at_nodes.T).view(3, at_nodes.shape[1], -1)
+            self._elastic_system = (at_nodes @ half).flatten(0, 1)
 
     def precondition_for(self, springs: Springs) -> None:
         """Follows the springs' stiffness; a stale preconditioner slows the solver but does not change its answer."""
         lumped, size = self.clusters.sums(springs.matrices()), 3 * len(self._factor)
         system = (lumped.view(3, 1, 3, -1) * self._factor[:, None]).flatten(0, 2).mm(self._factor.T).view(size, size)
+        if self._elastic:
+            system += self._elastic_system
         system.diagonal().mul_(1 + 1e-4).add_(1)  # the first term keeps float32 from failing the factorisation
         self._cholesky = torch.linalg.cholesky_ex(system)[0]
         # The other waves get the system's diagonal, as if the springs filled a third of the box evenly.
@@ -52,8 +66,11 @@ class Solver:
 
     def solve(self, springs: Springs, parameters: Tensor, displacements: Tensor, steps: int) -> tuple[Tensor, Tensor]:
         """Better parameters, and their displacements, from a warm start. Every step lowers the objective."""
-        field, deviations = self.field, self.deviations
-        residual = field.transposed(springs.forces(springs.targets - displacements))
+        field, deviations, elastic, nodes = self.field, self.deviations, self._elastic, self._nodes
+        forces = springs.forces(springs.targets - displacements)
+        if elastic:
+            forces[:, nodes] = elastic.forces(elastic.rest - displacements[:, nodes])
+        residual = field.transposed(forces)
         residual.mul_(deviations).addcdiv_(parameters, deviations, value=-1)
         direction = self._precondition(residual)
         progress = _dot(direction, residual)
@@ -61,6 +78,8 @@ class Solver:
             change = deviations * direction
             motion = field.displacements(change)
             forces = springs.forces(motion)
+            if elastic:
+                forces[:, nodes] = elastic.forces(motion[:, nodes])
             length = _dot(residual, direction) / _dot(direction, direction).add_(_dot(motion, forces)).clamp_min_(1e-30)
             parameters, displacements = parameters.addcmul(change, length), displacements.addcmul(motion, length)
             if step < steps:

@@ -1,10 +1,11 @@
 """From the engine's frame and parameters to the transform that users get."""
 
 import numpy as np
-from torch import Tensor
 
 from anatreg.devices import on_device
-from anatreg.priors.waves import AFFINE_TERMS, SplineMap, Waves
+from anatreg.priors import local
+from anatreg.priors.waves import AFFINE_TERMS, SplineMap
+from anatreg.solver.state import State
 from anatreg.solver.workspace import Workspace
 from anatreg.transform.folding import unfold
 from anatreg.transform.warp import Spline, Warp, affine_from
@@ -12,9 +13,12 @@ from anatreg.transform.warp import Spline, Warp, affine_from
 STRETCH_LIMITS = 0.2, 5.0  # a hopeless fit must still be invertible
 
 
-def to_warp(parameters: Tensor, waves: Waves, space: Workspace) -> Warp:
-    """`parameters` (3, 4 + waves) hold b, A and the spline s of x + b + A x + s(x)."""
-    to_fixed, to_moving = space.to_fixed, space.to_moving
+def to_warp(state: State, space: Workspace) -> Warp:
+    """From the centres' world to the data's. The parameters hold b, A and the spline s of x + b + A x + s(x)."""
+    if len(state.local):
+        state = state.with_waves(min(local.WAVELENGTH * float(state.local.widths.min()), state.waves.wavelength))
+        state.parameters[:, AFFINE_TERMS:] += state.local.in_waves(state.coefficients, state.waves)
+    parameters, waves, to_fixed, to_moving = state.parameters, state.waves, space.to_centres, space.to_data
     terms = parameters[:, :AFFINE_TERMS].cpu().numpy().astype(float)
     left, stretches, right = np.linalg.svd(np.eye(3) + terms[:, 1:])
     left[:, 2] *= np.linalg.det(left @ right)

@@ -1,12 +1,14 @@
 """The coarse-to-fine plan. Lengths are in radii of the anatomy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from anatreg.clouds.cloud import Cloud
 from anatreg.clouds.pooling import pool
-from anatreg.solver.workspace import Workspace
+from anatreg.devices import on_device
+from anatreg.solver.workspace import CloudPair, Workspace
+from anatreg.terms.mixture import Resolution
 
 COARSEST_CELL, FINEST_CELL = 0.2, 0.008
 CELL_RATIO = 0.65
@@ -16,8 +18,9 @@ ENOUGH_POINTS, ENOUGH_FOR_SURFACES = 35_000, 6600
 LEARNS_BELOW = 4.5  # last cells
 SHORTEST_WAVE, SHORTEST_LAST_WAVE = 0.48, 0.33
 SHORTEST_IF_DENSE, DENSE = 0.2, 20_000  # only so many centres can determine shorter waves
-CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9, 6
+CELLS_PER_WAVE, CELLS_PER_LAST_WAVE = 9.0, 6
 MOST_ITERATIONS = 30
+FEWEST_AFTER_A_GUESS = 6  # a good guess leaves only sliding, which is slow to start
 WORK = 200_000  # centres times iterations, past which a level stops waiting to settle
 ALIKE_FOR_CURVES, ALIKE_FOR_BARE_POINTS, ALIKE_FOR_SURFACES = 0.055, 0.035, 0.08  # how far errors are alike
 
@@ -30,29 +33,33 @@ NOISE = 0.15  # in point spacings; a fit can get closer to the samples than they
 
 @dataclass(frozen=True)
 class Step:
-    """One level: its clouds, and the least sigma of each of its first iterations."""
+    """One level."""
 
-    centres: Cloud
-    data: Cloud
-    cell: float
-    sigmas: np.ndarray
+    levels: tuple[Resolution, ...]  # one for each kind of structure
+    cell: float  # a structure whose samples are sparser than this keeps to its own resolution
     bends: bool = True
     learns_kernel: bool = False
+    adapts: bool = False  # the kernel may narrow locally
     is_last: bool = False
+    fewest_iterations: int = 0
+
+    @property
+    def centre_count(self) -> int:
+        return sum(len(level.centres) for level in self.levels)
+
+    @property
+    def annealing(self) -> int:
+        return max(len(self.levels[0].least_sigmas), self.fewest_iterations)
 
     @property
     def wavelength(self) -> float:
         cells, shortest = (CELLS_PER_LAST_WAVE, SHORTEST_LAST_WAVE) if self.is_last else (CELLS_PER_WAVE, SHORTEST_WAVE)
-        return max(cells * self.cell, SHORTEST_IF_DENSE if len(self.centres) > DENSE else shortest)
-
-    @property
-    def sliding_sigma(self) -> float:
-        return 0.8 * self.cell
+        return max(cells * self.cell, SHORTEST_IF_DENSE if self.centre_count > DENSE else shortest)
 
     @property
     def most_iterations(self) -> int:
         """Large levels get fewer."""
-        return max(9 if self.is_last else 6, min(MOST_ITERATIONS, WORK // len(self.centres) // 3 * 3))
+        return max(9 if self.is_last else 6, min(MOST_ITERATIONS, WORK // self.centre_count // 3 * 3))
 
 
 @dataclass(frozen=True)
@@ -64,48 +71,72 @@ class Outcome:
 
 
 class Schedule:
-    """Levels down to the inputs' own resolution. Each is pooled only when it is reached."""
+    """Levels from `first_cell` down to each structure's own resolution. Each is pooled only when it is reached.
 
-    def __init__(self, space: Workspace, first_cell: float) -> None:
-        centres, data, are_curves = space.centres, space.data, space.are_curves
-        self._centres, self._data, self._spacing = centres, data, space.spacing()
-        self._first_cell, self._first = first_cell, (pool(centres, first_cell), pool(data, first_cell))
-        if centres.is_surface:
-            self._alike_within = ALIKE_FOR_SURFACES
-            last = max(self._spacing, first_cell * (max(map(len, self._first)) / ENOUGH_FOR_SURFACES) ** 0.5)
-        else:
-            self._alike_within = ALIKE_FOR_CURVES if are_curves else ALIKE_FOR_BARE_POINTS
-            last = (LAST_FOR_CURVES if are_curves else LAST_FOR_BARE_POINTS) * self._spacing
-        self._last_cell = min(max(last, FINEST_CELL), COARSEST_CELL)
+    Starting from the coarsest, the first level is affine. A search stops short, above `down_to`, and learns nothing.
+    """
 
-    def first(self, after_guess: bool) -> Step:
-        """A guess takes the place of the affine level."""
-        if after_guess:
-            return self._step_at(self._first_cell, is_sure=True)
-        return Step(*self._first, self._first_cell, SEARCHING * self._first_cell, bends=False)
+    def __init__(self, space: Workspace, first_cell: float = COARSEST_CELL, down_to: float = 0.0) -> None:
+        self._pairs, self._first_cell, self._down_to = space.pairs, first_cell, down_to
+        self._first = [(pool(pair.centres, first_cell), pool(pair.data, first_cell)) for pair in space.pairs]
+        self._last_cells = [self._last_cells_of(*both) for both in zip(space.pairs, self._first, strict=True)]
+        self._last_cell = min(cells.min() for cells in self._last_cells)
+
+    def first(self) -> Step:
+        if self._first_cell < COARSEST_CELL:
+            return replace(self._step_at(self._first_cell, is_sure=True), fewest_iterations=FEWEST_AFTER_A_GUESS)
+        levels = [
+            _resolution(pair, clouds, np.full(len(pair.spacings), COARSEST_CELL), SEARCHING)
+            for pair, clouds in zip(self._pairs, self._first, strict=True)
+        ]
+        return Step(tuple(levels), COARSEST_CELL, bends=False)
 
     def after(self, step: Step, outcome: Outcome) -> Step:
         """An easy fit skips every other level."""
-        # On the coarsest level a surface's normals agree wherever it has slid to.
-        is_sure = outcome.is_sure and not (self._centres.is_surface and step.cell == COARSEST_CELL)
-        levels = 2 if is_sure and outcome.was_quick else int(step.bends)
-        return self._step_at(step.cell * CELL_RATIO**levels, is_sure)
+        levels = 2 if outcome.is_sure and outcome.was_quick else int(step.bends)
+        return self._step_at(step.cell * CELL_RATIO**levels, outcome.is_sure)
 
-    def independence(self, step: Step) -> float:
-        """What a point counts for. If close ones counted in full, the field would bend to their shared errors."""
-        return min(1.0, step.cell / self._alike_within)
+    def ends_with(self, step: Step) -> bool:
+        return step.is_last or (step.bends and step.cell * CELL_RATIO < self._down_to)
 
     def share_after(self, step: Step) -> float:
         """Roughly how much of the work is done by then."""
         return 1.0 if step.is_last else self._last_cell / step.cell * (1 if step.bends else CELL_RATIO)
 
+    def _last_cells_of(self, pair: CloudPair, first: tuple[Cloud, Cloud]) -> np.ndarray:
+        if pair.centres.is_surface:
+            enough = self._first_cell * (max(map(len, first)) / ENOUGH_FOR_SURFACES) ** 0.5
+            spacings = max(1, enough / np.sqrt(np.mean(pair.spacings**2)))
+        else:
+            spacings = LAST_FOR_CURVES if pair.are_curves else LAST_FOR_BARE_POINTS
+        return (spacings * pair.spacings).clip(FINEST_CELL, COARSEST_CELL)
+
     def _step_at(self, cell: float, is_sure: bool) -> Step:
         cell = cell if cell > 1.25 * self._last_cell else self._last_cell
-        clouds = self._first if cell == self._first_cell else (pool(self._centres, cell), pool(self._data, cell))
-        count = max(map(len, clouds))
-        if cell == self._last_cell or count >= ENOUGH_POINTS:
-            sigmas = (LAST_SURE if is_sure else LAST_SEARCHING) * cell + max(NOISE * self._spacing, 1e-4)
-            return Step(*clouds, cell, sigmas, learns_kernel=True, is_last=True)
-        is_near_end = cell < LEARNS_BELOW * self._last_cell or count > ENOUGH_POINTS / 3
-        sigmas = (SURE[self._centres.is_surface] if is_sure else SEARCHING) * cell
-        return Step(*clouds, cell, sigmas, learns_kernel=is_near_end and cell < COARSEST_CELL)
+        cells = [last.clip(cell) for last in self._last_cells]
+        clouds = [
+            first if (own == self._first_cell).all() else (pool(pair.centres, own), pool(pair.data, own))
+            for pair, own, first in zip(self._pairs, cells, self._first, strict=True)
+        ]
+        count = sum(max(map(len, both)) for both in clouds)
+        is_last, levels = cell == self._last_cell or count >= ENOUGH_POINTS, []
+        for pair, both, own in zip(self._pairs, clouds, cells, strict=True):
+            if is_last:
+                noise = (NOISE * pair.spacings).clip(1e-4)
+                levels.append(_resolution(pair, both, own, LAST_SURE if is_sure else LAST_SEARCHING, noise))
+            else:
+                levels.append(_resolution(pair, both, own, SURE[pair.centres.is_surface] if is_sure else SEARCHING))
+        is_near_end = cell < min(LEARNS_BELOW * self._last_cell, COARSEST_CELL) or count > ENOUGH_POINTS / 3
+        learns = not self._down_to and (is_last or is_near_end)
+        adapts = not self._down_to and cell < 0.1
+        return Step(tuple(levels), cell, learns_kernel=learns, adapts=adapts, is_last=is_last)
+
+
+def _resolution(
+    pair: CloudPair, clouds: tuple[Cloud, Cloud], cells: np.ndarray, sigmas: np.ndarray, noise: np.ndarray | float = 0.0
+) -> Resolution:
+    """If close points counted in full, the field would bend to their shared errors."""
+    alike = ALIKE_FOR_CURVES if pair.are_curves else ALIKE_FOR_BARE_POINTS
+    independence = (cells / (ALIKE_FOR_SURFACES if pair.centres.is_surface else alike)).clip(max=1)
+    values = on_device(np.vstack([cells, independence, np.outer(sigmas, cells) + noise]), clouds[0].positions.device)
+    return Resolution(*clouds, values[0], values[2:], values[1])

@@ -1,43 +1,60 @@
-"""The space that the engine works in: the fixed side's principal frame, with the larger side's radius as the unit."""
+"""The space that a fit works in: the larger side's principal frame, with its radius as the unit."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.clouds.cloud import columns
+from anatreg.clouds.cloud import Cloud, columns
 from anatreg.clouds.framed import Framed
-from anatreg.devices import on_device
-from anatreg.points import PointPairs
-from anatreg.transform.warp import affine_from, apply_affine
+from anatreg.points import in_order
+from anatreg.pose.hypotheses import Hypothesis
+from anatreg.transform.warp import apply_affine
 
 
+@dataclass(frozen=True)
+class CloudPair:
+    """The structures of one kind, vessels or surfaces."""
+
+    centres: Cloud
+    data: Cloud
+    spacings: np.ndarray  # (P,), between the samples of each structure's sparser side
+    are_curves: bool  # samples of centerlines, rather than bare points
+
+
+@dataclass(frozen=True)
 class Workspace:
-    def __init__(self, fixed: Framed, moving: Framed, pose: np.ndarray, keep_size: bool) -> None:
-        """`pose` (4, 4) is a similarity, from fixed to moving. With `keep_size` its scale is left out."""
-        spread, scale, self.device = fixed.spread, float(np.linalg.norm(pose[:3, 0])), fixed.cloud.positions.device
-        if keep_size:
-            pose, scale = pose @ affine_from(np.eye(3) / scale, spread.centre * (1 - 1 / scale)), 1.0
-        radii = spread.radius, moving.spread.radius / scale
-        self.to_fixed = spread.to_world(max(radii))
-        self._sides, self._radii = (fixed, moving), radii
-        self.are_curves = fixed.is_curves or moving.is_curves
-        self.to_moving = pose @ self.to_fixed
-        self.centres = fixed.cloud.moved(np.linalg.inv(self.to_fixed) @ fixed.to_world)
-        self.data = moving.cloud.moved(np.linalg.inv(self.to_moving) @ moving.to_world)
+    """The field takes the centres to the data."""
 
-    def spacing(self) -> float:
-        """That of the sparser side. It may take a search, which a trial that only follows a guess is spared."""
-        spacings = (side.spacing * radius for side, radius in zip(self._sides, self._radii, strict=True))
-        return max(spacings) / max(self._radii)
+    pairs: tuple[CloudPair, ...]
+    to_centres: np.ndarray  # (4, 4), into the world of the side that gives the centres
+    to_data: np.ndarray
+    is_whole: bool
+    small_gives_centres: bool
 
-    def enter(self, pairs: PointPairs | None) -> tuple[Tensor, Tensor]:
-        """(3, N) each: the pairs' fixed points, and the displacements that take them to the moving ones."""
-        pairs = pairs or PointPairs(np.empty((0, 3)), np.empty((0, 3)))
-        fixed = apply_affine(np.linalg.inv(self.to_fixed), pairs.fixed)
-        moving = apply_affine(np.linalg.inv(self.to_moving), pairs.moving)
-        return columns(fixed, self.device), columns(moving - fixed, self.device)
+    @classmethod
+    def of(cls, small: Framed, large: Framed, pose: Hypothesis, small_gives_centres: bool) -> "Workspace":
+        if not pose.is_whole:  # where a view ends is not anatomy
+            small, large = small.without_ends(), large.without_ends()
+        to_large = large.to_world
+        to_small = np.linalg.inv(pose.matrix) @ to_large
+        placing = np.linalg.inv(to_small) @ small.to_world
+        pairs = []
+        for own, other in zip(small.kinds, large.kinds, strict=True):
+            spacings = np.maximum(own.spacings * np.linalg.norm(placing[:3, 0]), other.spacings)
+            centres, data = in_order(own.cloud.moved(placing), other.cloud, small_gives_centres)
+            pairs.append(CloudPair(centres, data, spacings, own.is_curves or other.is_curves))
+        to_centres, to_data = in_order(to_small, to_large, small_gives_centres)
+        return cls(tuple(pairs), to_centres, to_data, pose.is_whole, small_gives_centres)
 
-    def displacements_as_given(self, positions: Tensor) -> Tensor:
-        """Those that undo the pose, so that the result would be the identity."""
-        change = on_device((np.linalg.inv(self.to_moving) @ self.to_fixed - np.eye(4))[:3], self.device)
-        return torch.addmm(change[:, 3:], change[:, :3], positions)
+    @property
+    def device(self) -> torch.device:
+        return self.pairs[0].centres.positions.device
+
+    def enter(self, pairs: tuple[np.ndarray, np.ndarray]) -> tuple[Tensor, Tensor]:
+        """From (N, 3) points of the smaller and the larger side, to (3, N) points of the field and their shifts."""
+        of_centres, of_data = in_order(*pairs, self.small_gives_centres)
+        starts = apply_affine(np.linalg.inv(self.to_centres), of_centres)
+        ends = apply_affine(np.linalg.inv(self.to_data), of_data)
+        return columns(starts, self.device), columns(ends - starts, self.device)

@@ -49,18 +49,31 @@ class Pairs:
         else:
             self.data_positions = neighbours.positions.addcmul(axes, dots(offsets, turns).mul_(halves))
 
+    def keep_to_common_view(self, positions: Tensor, reach: Tensor) -> None:
+        """Leaves out points of either side that lie past the other's edge, so that the two ends do not attract."""
+        offsets = self.data_positions - positions[:, None]
+        squares, on_axis = dots(offsets, offsets), dots(offsets, self.axes[:, None]).square_()
+        sideways = squares - on_axis if self.data.is_surface else on_axis
+        are_abreast = (sideways < (squares - sideways).mul_(0.25).add_(reach.square())).float()
+        in_view = self.by_datum.spread(self.by_datum.sums(are_abreast.view(-1))).view_as(squares) * are_abreast.amax(0)
+        self.log_weights = self.log_weights.masked_fill(in_view == 0, -torch.inf)
+
 
 @dataclass(frozen=True)
 class Matches:
     posteriors: Tensor  # P
     scales: Tensor  # U
+    mass: Tensor  # (M,): sum_i P_ij
     pull: Tensor  # (M,): d_j = sum_i P_ij U_ij
     mean_offsets: Tensor  # (3, M): of x_i - T mu_j, weighted by P U
-    squared_errors: Tensor  # (2,): sum P U |x_i - T mu_j|^2, along and across the centres' directions
+    squared_errors: Tensor  # (2, M): sum_i P U |x_i - T mu_j|^2, along and across the centres' directions
 
 
 def expect(pairs: Pairs, positions: Tensor, variances: Tensor, settings: Settings) -> Matches:
-    """The posteriors for centres now at `positions`, with `variances` along and across their directions."""
+    """The posteriors for centres now at `positions`, with (2, M or 1) `variances` along and across their directions.
+
+    P_ij is proportional to pi_j S W, and U_ij = (nu_j + 3) / (nu_j + q_ij), for the squared Mahalanobis distance q_ij.
+    """
     offsets = pairs.data_positions - positions[:, None]
     squares = offsets.new_empty(2, *offsets.shape[1:])
     along, across = squares
@@ -78,7 +91,9 @@ def expect(pairs: Pairs, positions: Tensor, variances: Tensor, settings: Setting
     weights = posteriors * scales
     pull = weights.sum(0).clamp_min_(1e-20)
     mean_offsets = offsets.mul_(weights).sum(1).div_(pull)
-    return Matches(posteriors, scales, pull, mean_offsets, squares.mul_(weights).sum((1, 2)))
+    return Matches(
+        posteriors, scales, posteriors.sum(0).clamp_min_(1e-20), pull, mean_offsets, squares.mul_(weights).sum(1)
+    )
 
 
 def _balance(density: Tensor, pairs: Pairs, settings: Settings) -> Tensor:

@@ -1,5 +1,7 @@
 """What the E-step asks of the transform."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -20,19 +22,14 @@ class Springs:
         stiffnesses = torch.full_like(targets[0], stiffness)
         return cls(targets, torch.zeros_like(targets), stiffnesses, stiffnesses)
 
-    def joined(self, others: "Springs | None") -> "Springs":
-        if others is None or not len(others.along):
-            return self
-        parts = ((springs.targets, springs.axes, springs.along, springs.across) for springs in (self, others))
-        return Springs(*(torch.cat(pair, dim=-1) for pair in zip(*parts, strict=True)))
-
-    def held_across(self, rest: Tensor, stiffness: float) -> "Springs":
-        """With a second spring for each centre, toward `rest`, that acts only across its axis."""
-        if not stiffness:
-            return self
-        gap, across = rest - self.targets, self.across + stiffness
-        gap.addcmul_(dots(gap, self.axes), self.axes, value=-1)
-        return Springs(self.targets.addcdiv(gap, across, value=stiffness), self.axes, self.along, across)
+    @classmethod
+    def joined(cls, parts: Sequence["Springs"], count: int) -> "Springs":
+        """One after another, and slack ones up to `count`."""
+        slack = count - sum(len(part.along) for part in parts)
+        if len(parts) == 1 and not slack:
+            return parts[0]
+        values = zip(*((part.targets, part.axes, part.along, part.across) for part in parts), strict=True)
+        return cls(*(torch.cat([*own, own[0].new_zeros(*own[0].shape[:-1], slack)], dim=-1) for own in values))
 
     def forces(self, stretch: Tensor) -> Tensor:
         return (self.across * stretch).addcmul_(dots(stretch, self.axes), self._extra_along)

@@ -3,12 +3,11 @@
 from itertools import product
 
 import numpy as np
-import torch
 from scipy.linalg import polar
 
 from anatreg.progress import Progress, silent
 from anatreg.transform.folding import unfold
-from anatreg.transform.lattice import ZERO_LAYERS, expand
+from anatreg.transform.lattice import ZERO_LAYERS, interpolating
 from anatreg.transform.warp import Spline, Warp, apply_affine
 
 LAST_STEP = 0.01  # what it leaves is below the error of interpolating between the nodes
@@ -35,12 +34,5 @@ def inverted(warp: Warp, progress: Progress = silent) -> Warp:
         nodes = slab.reshape(-1, 3)
         sources = old.inverse(apply_affine(np.linalg.inv(affine), nodes), LAST_STEP)
         shifts.append((apply_affine(affine, sources) - nodes) @ direction / spacing)
-    values = torch.as_tensor(np.concatenate(shifts).T.copy(), dtype=torch.float32)
-    coefficients = unfold(expand(values, [_interpolation(count) for count in intervals - 1]))
+    coefficients = unfold(interpolating(np.concatenate(shifts).reshape(inner.shape)))
     return Warp(np.linalg.inv(affine), Spline(coefficients.numpy(), origin, spacing, direction))
-
-
-def _interpolation(count: int) -> torch.Tensor:
-    """From values at the inner nodes of one axis to coefficients at all its nodes."""
-    at_nodes = (4 * np.eye(count) + np.eye(count, k=1) + np.eye(count, k=-1)) / 6
-    return torch.as_tensor(np.pad(np.linalg.inv(at_nodes), [(ZERO_LAYERS, ZERO_LAYERS), (0, 0)]), dtype=torch.float32)

@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from anatreg.devices import on_host
+from anatreg.devices import CPU, on_device, on_host
 
 ZERO_LAYERS = 3  # of coefficients on every face, which bring a spline to rest before ITK's valid region ends
 
@@ -27,6 +27,13 @@ def contract(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     for matrix in matrices:
         values = values.view(matrix.shape[0], -1).T.mm(matrix)
     return values.view(channels, -1)
+
+
+def interpolating(values: np.ndarray) -> Tensor:
+    """The coefficients of the cubic spline that has (A, B, C, 3) `values` at the nodes inside its zero layers."""
+    at_nodes = [(4 * np.eye(count) + np.eye(count, k=1) + np.eye(count, k=-1)) / 6 for count in values.shape[:3]]
+    matrices = [np.pad(np.linalg.inv(matrix), [(ZERO_LAYERS, ZERO_LAYERS), (0, 0)]) for matrix in at_nodes]
+    return expand(on_device(np.moveaxis(values, -1, 0), CPU), [on_device(matrix, CPU) for matrix in matrices])
 
 
 def spline_weights(fraction: Tensor) -> Tensor:

@@ -1,28 +1,25 @@
 """The product's settings: its own pose, schedule and engine, with a variant's terms."""
 
 from copy import copy
-from dataclasses import replace
-from functools import partial
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from cases import Map
 from scipy import sparse
+from scipy.spatial import cKDTree
 from torch import Tensor
 
 from anatreg.alignment import align
-from anatreg.clouds.frame import Spread
-from anatreg.clouds.framed import Framed
 from anatreg.options import Options
 from anatreg.points import OrientedPoints
 from anatreg.priors.field import Field
 from anatreg.solver.conjugate_gradients import Solver
-from anatreg.solver.engine import Engine
-from anatreg.solver.level import Level
+from anatreg.solver.em import EM
+from anatreg.solver.fit import start_level
 from anatreg.solver.schedule import Step
-from anatreg.terms.settings import Settings
+from anatreg.solver.state import Problem, State
+from anatreg.terms.settings import METHODS, Settings
 from anatreg.terms.springs import Springs
 from anatreg.transform.warp import apply_affine
 from vessel_variants.embedding import embedding_residuals
@@ -32,35 +29,21 @@ TERMS = ("heavy_tails", "directions", "sliding", "adaptive_kernel")
 
 
 def register_on_engine(moving: OrientedPoints, fixed: OrientedPoints, variant: Variant, alpha: float) -> Map:
+    def start_penalised_level(problem: Problem, state: State, step: Step) -> tuple[EM, State]:
+        em, state = start_level(problem, state, step)
+        if variant.embedding and step.bends:
+            centres = apply_affine(problem.space.to_centres, step.levels[0].centres.positions.T.numpy())
+            # The side that gives the centres, with its centerline graph.
+            graph = min((fixed, moving), key=lambda side: cKDTree(side.positions).query(centres[:50])[0].sum())
+            residuals = embedding_residuals(centres, graph, variant.embedding)
+            residuals.resize(residuals.shape[0], em.field.positions.shape[1])
+            em.solver = PenalisedSolver(em.solver, residuals, alpha)
+        return em, state
+
     # Through `align`, so that all else is the product's, down to which side gives the centres.
-    with patch("anatreg.alignment.Engine", partial(VariantEngine, variant, alpha, [fixed, moving])):
+    settings = Settings(**{term: getattr(variant, term) for term in TERMS})
+    with patch.dict(METHODS, hdmmad=settings), patch("anatreg.solver.fit.start_level", start_penalised_level):
         return align(moving, fixed, Options(), torch.device("cpu")).to_moving
-
-
-class VariantEngine(Engine):
-    def __init__(
-        self,
-        variant: Variant,
-        alpha: float,
-        sides: list[OrientedPoints],
-        fixed: Framed,
-        moving: Framed,
-        pose: np.ndarray,
-        settings: Settings,
-        *others: Any,
-    ) -> None:
-        super().__init__(fixed, moving, pose, replace(settings, **{t: getattr(variant, t) for t in TERMS}), *others)
-        self._embedding, self._alpha = variant.embedding, alpha
-        # The side that gives the centres, with its centerline graph.
-        self._graph = min(sides, key=lambda side: np.abs(Spread.of(side).centre - fixed.spread.centre).sum())
-
-    def _level_for(self, step: Step) -> Level:
-        level = super()._level_for(step)
-        if self._embedding and step.bends:
-            centres = apply_affine(self._space.to_fixed, step.centres.positions.T.numpy())
-            residuals = embedding_residuals(centres, self._graph, self._embedding)
-            level.solver = PenalisedSolver(level.solver, residuals, self._alpha)
-        return level
 
 
 class PenalisedSolver(Solver):
@@ -74,12 +57,13 @@ class PenalisedSolver(Solver):
     def solve(self, springs: Springs, parameters: Tensor, displacements: Tensor, steps: int) -> tuple[Tensor, Tensor]:
         solver = copy(self)
         solver.field, start = self._extended, self._extended.with_residuals(displacements)
-        parameters, extended = Solver.solve(solver, springs.joined(self._ties), parameters, start, steps)
+        both = Springs.joined([springs, self._ties], start.shape[1])
+        parameters, extended = Solver.solve(solver, both, parameters, start, steps)
         return parameters, extended[:, : displacements.shape[1]]
 
 
 class FieldWithResiduals:
-    """The linear map from parameters to (3, 2 M): the displacements u, then (I - L) u."""
+    """The linear map from parameters to the displacements u, then (I - L) u."""
 
     def __init__(self, field: Field, residuals: sparse.csr_array) -> None:
         self._field, self._residuals = field, residuals.astype(np.float32)
@@ -91,5 +75,5 @@ class FieldWithResiduals:
         return self.with_residuals(self._field.displacements(parameters))
 
     def transposed(self, forces: Tensor) -> Tensor:
-        direct, on_residuals = forces.chunk(2, dim=1)
+        direct, on_residuals = forces.split(self._residuals.shape[::-1], dim=1)
         return self._field.transposed(direct + torch.from_numpy(on_residuals.numpy() @ self._residuals))

@@ -1,0 +1,146 @@
+"""From the best trial to the full fit: what the trial has shown becomes the prior and the start of EM.
+
+Lengths are in radii of the anatomy.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from anatreg.clouds.cloud import every_nth
+from anatreg.clouds.frame import moved
+from anatreg.clouds.framed import Framed
+from anatreg.devices import on_device
+from anatreg.options import Options
+from anatreg.pose.hypotheses import rescaled
+from anatreg.pose.prior import NEAR, SHARED_AXES_COST
+from anatreg.pose.unchanged_part import pose_of_unchanged_part
+from anatreg.priors.elastic import ElasticPrior
+from anatreg.progress import Progress
+from anatreg.solver.elastic_fit import ElasticFit
+from anatreg.solver.export import to_warp
+from anatreg.solver.fit import fit, follow
+from anatreg.solver.schedule import CELLS_PER_WAVE, Schedule
+from anatreg.solver.state import Problem, State
+from anatreg.solver.trials import LEAST_STRAIN, Guides, Trial
+from anatreg.solver.workspace import Workspace
+from anatreg.terms.landmarks import Guess, Landmarks
+from anatreg.terms.settings import METHODS, Settings
+from anatreg.terms.term import Term
+from anatreg.transform.warp import Warp
+
+FIRST_CELL = 0.13  # after a trial
+WHOLE_VIEW, NARROW_VIEW = 0.6, 0.3  # shares of an organ's surface
+ELASTIC_PLACES = 3.0, 300.0  # how much the elastic prior counts, in those two views
+DETAIL_IN_A_NARROW_VIEW = 0.2  # of the spectrum's usual amplitudes
+STILL, STILL_PLACES = 0.02, 30.0  # the least motion to expect, and how much it counts
+ROUGH_GAP, ROUGH_STIFFNESS = 0.018, 30000.0
+TIES = 150
+
+
+def refined(
+    small: Framed,
+    large: Framed,
+    small_gives_centres: bool,
+    trials: list[Trial],
+    marks: Guides | None,
+    options: Options,
+    progress: Progress,
+) -> Warp:
+    """From the world of the side that gives the centres to the other's.
+
+    The less of an organ is seen, the more the elastic body decides, and the less the spectral field may add to it.
+    """
+    best, settings = trials[0], _settings(options)
+    space = Workspace.of(small, large, best.hypothesis, small_gives_centres)
+    problem = Problem(space, settings, _landmarks(space, marks))
+    if not best.guess:
+        return to_warp(fit(problem, State.at_rest(problem), Schedule(space), progress), space)
+    shown = small.amount * best.hypothesis.scale**2 / large.amount
+    is_partial_organ = best.elastic and not best.hypothesis.is_whole
+    unseen = float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0))) if is_partial_organ else 0.0
+    if best.elastic:
+        problem = replace(problem, elastic=_elastic_prior(best.elastic, space, unseen))
+    if options.stop_at == "deformable":
+        problem = _with_least_motion(problem, small, large, trials)
+    state, guess = State.at_rest(problem), space.enter(best.guess)
+    if unseen:
+        state = follow(problem, state, guess, wavelength=0.6, steps=10)
+        spectrum = state.spectrum.times(DETAIL_IN_A_NARROW_VIEW**unseen)
+        state = replace(state, mean=unseen * state.parameters, spectrum=spectrum)
+    else:
+        state = follow(problem, state, guess, CELLS_PER_WAVE * FIRST_CELL, steps=6)
+    return to_warp(fit(problem, state, Schedule(space, FIRST_CELL), progress), space)
+
+
+def rigidly_refined(
+    small: Framed,
+    large: Framed,
+    small_gives_centres: bool,
+    trials: list[Trial],
+    marks: Guides | None,
+    options: Options,
+    progress: Progress,
+) -> Warp:
+    """Follows the part that did not change, if there is one."""
+    best, settings = trials[0], _settings(options)
+    pose = rescaled(best.pose, 1 / np.linalg.norm(best.pose[:3, 0]), small.spread.centre)
+    space = Workspace.of(small, large, replace(best.hypothesis, matrix=pose), small_gives_centres)
+    problem = Problem(space, settings, _landmarks(space, marks))
+    schedule = Schedule(space, FIRST_CELL) if best.guess else Schedule(space)
+    warp = to_warp(fit(problem, State.at_rest(problem), schedule, progress), space)
+    if marks:
+        return warp
+    pose, from_large = warp.affine if small_gives_centres else np.linalg.inv(warp.affine), np.linalg.inv(large.to_world)
+    posed = moved(small.without_ends().points(), from_large @ pose)
+    if (change := pose_of_unchanged_part(posed, large.without_ends().on_host())) is None:
+        return warp
+    pose = large.to_world @ change @ from_large @ pose
+    return Warp(pose if small_gives_centres else np.linalg.inv(pose))
+
+
+def followed(space: Workspace, guess: Guides, marks: Guides | None) -> State:
+    """A smooth field through the network's guess, with no EM."""
+    problem = Problem(space, Settings(), _landmarks(space, marks))
+    return follow(problem, State.at_rest(problem), space.enter(guess), wavelength=0.4, steps=12)
+
+
+def _settings(options: Options) -> Settings:
+    return replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
+
+
+def _landmarks(space: Workspace, marks: Guides | None) -> tuple[Term, ...]:
+    return (Landmarks(*space.enter(marks)),) if marks else ()
+
+
+def _elastic_prior(trial: ElasticFit, space: Workspace, unseen: float) -> ElasticPrior:
+    """n / 2 log(E(u) + least E), to second order around the trial. In a narrow view it is centred on the trial."""
+    ridged = trial.stiffness + 1e-5 * np.eye(len(trial.stiffness))
+    relaxing = np.linalg.solve(ridged, trial.gradient.ravel()).reshape(3, -1)
+    nodes, rest = trial.nodes, trial.displacements - (1 - unseen) * relaxing
+    if space.small_gives_centres:  # the body is the larger side
+        nodes, rest = nodes + trial.displacements, -rest
+    places = ELASTIC_PLACES[0] ** (1 - unseen) * ELASTIC_PLACES[1] ** unseen
+    stiffness = places / (trial.energy + LEAST_STRAIN**2) * trial.stiffness
+    return ElasticPrior(*(on_device(values, space.device) for values in (nodes, rest, stiffness)))
+
+
+def _with_least_motion(problem: Problem, small: Framed, large: Framed, trials: list[Trial]) -> Problem:
+    """Neither a wall nor a vessel shows how it slid along itself, so the least motion is the best guess.
+
+    A part that lies in place is taken to have slid no further than it is seen to have moved. A whole organ has features
+    that settle its sliding, unless it changed too roughly for the elastic body to follow.
+    """
+    best, radius = trials[0], large.spread.radius
+    assert best.guess
+    if not best.hypothesis.is_whole and best.prior < 0:
+        motion = min(np.square(np.subtract(*one.guess)).sum(axis=1).mean() for one in trials if one.guess) / radius**2
+        points = best.guess[0][every_nth(len(best.guess[0]), TIES)]
+        sigma = np.sqrt((STILL**2 + motion) * len(points) / STILL_PLACES)
+        return replace(problem, ties=(Guess(*problem.space.enter((points, points)), sigma),))
+    if best.hypothesis.is_whole and best.elastic and best.prior < SHARED_AXES_COST:
+        points, shift = small.pooled(TIES).points().positions, large.spread.centre - small.spread.centre
+        partners = points + shift * (np.linalg.norm(shift) > 2 * NEAR * radius)
+        sigma = np.sqrt(len(points) / ROUGH_STIFFNESS) * max(1, ROUGH_GAP / max(best.elastic.gap, 1e-4)) ** 2
+        return replace(problem, late_ties=(Guess(*problem.space.enter((points, partners)), sigma),))
+    return problem
