@@ -17,6 +17,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from anatreg.clouds.cloud import dots
+from anatreg.clouds.neighbours import ranking_distances
 from anatreg.devices import on_device
 from anatreg.priors.waves import Waves
 from anatreg.terms.springs import Springs
@@ -72,7 +73,8 @@ class LocalField:
 
     def __init__(self, kernel: LocalKernel, positions: Tensor) -> None:
         self.kernel, self._count = kernel, positions.shape[1]
-        squares = torch.cdist(kernel.middles.T, positions.T).div_(kernel.widths[:, None]).square_()
+        squares = ranking_distances(kernel.middles, positions).add_(dots(kernel.middles, kernel.middles)[:, None])
+        squares /= kernel.widths.square()[:, None]
         self._near = (squares < REACH**2).any(0).nonzero()[:, 0]
         self._positions, self._values = (
             positions[:, self._near],

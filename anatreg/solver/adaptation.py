@@ -14,8 +14,6 @@ ANNEALING = 0.3  # what is left of the widening after each estimate
 
 
 class Adaptation:
-    ITERATIONS = 9  # that a narrowed kernel gets
-
     def __init__(self, em: EM, cell: float) -> None:
         self._em, self._width, self._searches = em, max(NARROWEST, CELLS_PER_WIDTH * cell), SEARCHES
         self._widening = 0.0

@@ -13,7 +13,7 @@ from anatreg.solver.schedule import Outcome, Step
 from anatreg.solver.state import State
 from anatreg.terms.springs import Springs
 
-QUICK = 6  # iterations
+QUICK, AFTER_NARROWING = 6, (9, 18)  # iterations; the fewest and the most
 STILL_SOFTENING = 0.3  # growth in the logarithm of an amplitude
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
@@ -49,7 +49,7 @@ def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[Stat
         if is_settled or count >= most:
             if not (adaptation and adaptation.narrow()):
                 return em.updated(state), Outcome(is_sure, was_quick=count <= QUICK)
-            fewest = most = count + adaptation.ITERATIONS
+            fewest, most = (count + more for more in AFTER_NARROWING)
         if not np.allclose(state.spectrum.log_amplitudes, before.log_amplitudes):
             em.solver.use_kernel(state.spectrum.deviations(state.waves))
 

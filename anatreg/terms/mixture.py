@@ -22,7 +22,6 @@ from anatreg.terms.springs import Springs
 SLIDING_SIGMA = 0.8  # in cells: the least along a vessel or surface, where samples do not correspond
 PAST_AN_EDGE = 0.8  # in cells: how far along a vessel or surface the nearest partner may lie
 LEAST_INFORMATION = 0.03
-WITHIN_A_VESSEL = 0.7  # of its radius
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ class Mixture:
         springs = self.matched
         along = dots(gaps, springs.axes) * springs.axes
         gaps, held = (along, springs.along) if self.centres.is_surface else (gaps - along, springs.across)
-        is_shift = dots(gaps, gaps) > (WITHIN_A_VESSEL * self.centres.radii).square()
+        is_shift = dots(gaps, gaps) > self.centres.radii.square()
         return gaps * (is_shift & (self.components.trust == 1)), held
 
     def _pair(self, positions: Tensor, jacobians: Tensor) -> None:

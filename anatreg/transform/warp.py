@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.devices import CPU
 from anatreg.threads import one_thread
 from anatreg.transform.lattice import SplineSampler
 
@@ -52,14 +53,14 @@ class Spline:
         """The shifts d with d + s(goal + d) = 0, by Newton's method, shortening any step that does not help."""
         shifts, steps = torch.zeros_like(goals), torch.zeros_like(goals)
         errors = torch.full_like(goals[:, 0], torch.inf)
-        active = torch.arange(len(goals))
+        active = torch.arange(len(goals), device=CPU)
         for _ in range(MOST_INVERSE_STEPS):
             trial = shifts[active] - steps[active]
             sampled = self._sample(self._values_and_slopes, goals[active] + trial)
             residual = trial + sampled[:, :3]
             error = residual.norm(dim=1)
             better = error < errors[active]
-            newton = _solve_3x3(sampled[:, 3:].view(-1, 3, 3) + torch.eye(3), residual)
+            newton = _solve_3x3(sampled[:, 3:].view(-1, 3, 3) + torch.eye(3, device=CPU), residual)
             shifts[active] = torch.where(better[:, None], trial, shifts[active])
             steps[active] = torch.where(better[:, None], newton, steps[active] / 2)
             errors[active] = torch.minimum(error, errors[active])
@@ -70,11 +71,11 @@ class Spline:
 
     def _in_nodes(self, points: np.ndarray) -> tuple[Tensor, ...]:
         coordinates = (points - self.origin) @ self.direction / self.spacing
-        return torch.as_tensor(coordinates, dtype=torch.float32).split(POINTS_AT_ONCE)
+        return torch.as_tensor(coordinates, dtype=torch.float32, device=CPU).split(POINTS_AT_ONCE)
 
     @staticmethod
     def _sample(table: Tensor, coordinates: Tensor) -> Tensor:
-        last = torch.tensor(table.shape[:3]) - 2.001
+        last = table.new_tensor(table.shape[:3]) - 2.001
         return SplineSampler(torch.minimum(coordinates.nan_to_num().clamp_min(1), last), table.shape[:3]).sample(table)
 
     @property
@@ -83,7 +84,7 @@ class Spline:
 
     @cached_property
     def _values(self) -> Tensor:
-        return torch.as_tensor(self.coefficients, dtype=torch.float32).contiguous()
+        return torch.as_tensor(self.coefficients, dtype=torch.float32, device=CPU).contiguous()
 
     @cached_property
     def _values_and_slopes(self) -> Tensor:
