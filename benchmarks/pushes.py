@@ -20,7 +20,11 @@ from anatreg.geometry.arrays import unit
 from anatreg.geometry.centerlines import extract_centerlines
 from anatreg.registration import register_vessels
 
-TREES = {"brain": "data/test/brava/*.swc", "liver": "field/followup-1/moving/*vein*", "lung": "field/inhale-*/moving*"}
+TREES = {
+    "brain": "data/test/brava/*.swc",
+    "liver": "data/test/liver_and_vessels/*vein*",
+    "lung": "field/inhale-[4-7]/moving*",
+}
 SHIFT, WIDTH, PUSHES = 7.0, 10.0, 20
 
 

@@ -49,11 +49,13 @@ class LocalKernel:
         return LocalKernel(self.middles[:, kept], self.widths[kept], self.weights[kept])
 
     def grown(self, pulls: Tensor, width: float, sigma: float) -> "LocalKernel":
-        """With more Gaussians wherever the `pulls` ask for one: (7, M), the position, force and stiffness of each."""
+        """With more Gaussians wherever the `pulls` ask for one: see `_places_to_narrow`."""
         middles = on_device(_places_to_narrow(pulls.cpu().numpy(), width, sigma), pulls.device)
         offsets = middles[:, :, None] - self.middles[:, None]
         is_known = ((dots(offsets, offsets) < (0.9 * width) ** 2) & (self.widths < 1.2 * width)).any(1)
-        middles = middles[:, ~is_known][:, : MOST_GAUSSIANS - len(self)]
+        return self.with_more(middles[:, ~is_known][:, : max(0, MOST_GAUSSIANS - len(self))], width)
+
+    def with_more(self, middles: Tensor, width: float) -> "LocalKernel":
         widths = torch.full_like(middles[0], width)
         return LocalKernel(
             torch.cat([self.middles, middles], dim=1),
@@ -132,22 +134,23 @@ class LocalField:
 def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float) -> np.ndarray:
     """(3, B), the best first: where a Gaussian would raise the marginal likelihood far more than noise lets it.
 
-    At w_b = 0 the gain goes with the score |sum_j phi_b f_j|^2 / sum_j phi_b^2 d_j, for forces f_j and stiffnesses
-    d_j. Neighbouring errors are alike, so the score is held against its own median.
+    Each of (8, M) `pulls` has a position, a force f_j, a stiffness d_j, and 1 if its gap is a sure shift. At w_b = 0
+    the gain goes with the score |sum_j phi_b f_j|^2 / sum_j phi_b^2 d_j.
+    Neighbouring errors are alike, so the score is held against its own median.
     """
     low = pulls[:3].min(axis=1, keepdims=True) - width
     cubes = ((pulls[:3] - low) / width + 0.5).astype(int)
     shape = tuple(cubes.max(axis=1) + 2)
     keys = np.ravel_multi_index(tuple(cubes), shape)
-    sums = np.stack([np.bincount(keys, row, np.prod(shape)) for row in pulls[3:]]).reshape(4, *shape)
+    sums = np.stack([np.bincount(keys, row, np.prod(shape)) for row in pulls[3:]]).reshape(5, *shape)
     is_occupied = sums[3] >= 1e-20
     if not is_occupied.any():
         return np.empty((3, 0))
     for axis in (1, 2, 3):
         sums = ndimage.correlate1d(sums, np.exp(-(np.arange(-2, 3) ** 2) / 2), axis, mode="constant")
     squares, held = np.square(sums[:3]).sum(axis=0), sums[3].clip(1e-20)
-    usual = np.median((squares / held)[is_occupied])
-    scores = squares / held * (is_occupied & (squares > (LEAST_SHIFT * sigma * held) ** 2))
+    usual = max(np.median((squares / held)[is_occupied]), 1e-20)
+    scores = squares / held * (is_occupied & (sums[4] > 0.5) & (squares > (LEAST_SHIFT * sigma * held) ** 2))
     # A place brings its neighbours along. Every other one is enough, as in a face-centred packing.
     nearby = ndimage.maximum_filter(scores, 3)
     nodes = np.argwhere((nearby > SIGNIFICANT * usual) & (np.indices(shape).sum(axis=0) % 2 == 0))

@@ -1,22 +1,29 @@
 """The local kernel's part in EM: its weights are estimated along with sigma, and it grows where matches ask for it."""
 
+import numpy as np
 import torch
+from torch import Tensor
 
-from anatreg.priors.local import NARROWEST
+from anatreg.clouds.cloud import columns
+from anatreg.priors.local import NARROWEST, LocalKernel
 from anatreg.solver.em import EM
+from anatreg.solver.lost_regions import SPREAD, pushes
 from anatreg.terms.landmarks import Landmarks
 from anatreg.terms.mixture import Mixture
 
+AROUND = np.vstack([np.eye(3), -np.eye(3)])  # narrower Gaussians that give a push its shape, in widths
 SEARCHES = 2  # in one level
 CELLS_PER_WIDTH = 1.5
 NEEDLESS = 0.02  # a weight, in widths
-ANNEALING = 0.3  # what is left of the widening after each estimate
+AFTER_A_SEARCH = 0.05  # of the usual widening
+FINE = 0.5  # a cell, in widths, that is fine enough for a search
+ANNEALING = 0.1  # what is left of the widening after each estimate
 
 
 class Adaptation:
     def __init__(self, em: EM, cell: float) -> None:
         self._em, self._width, self._searches = em, max(NARROWEST, CELLS_PER_WIDTH * cell), SEARCHES
-        self._widening = 0.0
+        self._widening, self._may_search = 0.0, cell < FINE * self._width
 
     def reweight(self) -> None:
         em = self._em
@@ -32,19 +39,35 @@ class Adaptation:
         pulls, sigmas = [], []
         for term, span in zip(em.terms, em.spans, strict=True):
             gaps, held = em.springs.targets[:, span] - em.displacements[:, span], em.springs.along[span]
+            is_sure = torch.ones_like(held)
             if isinstance(term, Mixture):
-                gaps, held = term.across_the_anatomy(gaps)
+                gaps, held, is_sure = term.across_the_anatomy(gaps)
                 sigmas.append(term.components.variances.amin().sqrt())
             if isinstance(term, Mixture | Landmarks):
-                pulls.append(torch.cat([term.positions, gaps * held, held[None]]))
+                pulls.append(torch.cat([term.positions, gaps * held, held[None], is_sure[None]]))
         is_needed = em.kernel.weights > NEEDLESS * em.kernel.widths
         kept, coefficients = em.kernel.only(is_needed), em.coefficients[:, is_needed]
-        grown = kept.grown(torch.cat(pulls, dim=1), self._width, float(min(sigmas)))
+        grown, shifts = self._with_pushes(kept)
+        coefficients = torch.cat([coefficients, shifts], dim=1)
+        if len(grown) == len(kept):
+            grown = kept.grown(torch.cat(pulls, dim=1), self._width, float(min(sigmas)))
         if len(grown) > len(kept) or len(kept) < len(is_needed):
-            em.use_local_kernel(grown, torch.nn.functional.pad(coefficients, (0, len(grown) - len(kept))))
+            em.use_local_kernel(grown, torch.nn.functional.pad(coefficients, (0, len(grown) - coefficients.shape[1])))
         if len(grown) > len(kept):
-            self._widen(1.0)
+            self._widen(AFTER_A_SEARCH if shifts.numel() else 1.0)
         return len(grown) > len(kept)
+
+    def _with_pushes(self, kernel: LocalKernel) -> tuple[LocalKernel, Tensor]:
+        """With a Gaussian for each push that a search finds, and their (3, B) coefficients."""
+        em, width, found = self._em, self._width, [np.empty((0, 6))]
+        for term, span in zip(em.terms, em.spans, strict=True):
+            if self._may_search and isinstance(term, Mixture) and not term.centres.is_surface:
+                found += _pushes_in(term, em.displacements[:, span], width)
+        self._may_search, device = False, em.displacements.device
+        middles, shifts = np.hsplit(np.vstack(found), 2)
+        around = (middles[:, None] + width * AROUND).reshape(-1, 3)
+        kernel = kernel.with_more(columns(middles, device), SPREAD * width).with_more(columns(around, device), width)
+        return kernel, columns(shifts, device)
 
     def _widen(self, share: float) -> None:
         """Where the field is in doubt, so are the partners: sigma^2 grows by a share of the kernel's variance."""
@@ -54,3 +77,15 @@ class Adaptation:
         for term, span in zip(em.terms, em.spans, strict=True):
             if isinstance(term, Mixture):
                 term.widening = variances[span]
+
+
+def _pushes_in(tree: Mixture, displacements: Tensor, width: float) -> list[np.ndarray]:
+    """(6,) each: where it lies at rest, and its shift."""
+    if tree.components.trust < 1:
+        return []
+    data = tree.level.data
+    sides = (tree.positions + displacements, tree.matched.axes), (data.positions, data.directions)
+    centres, partners = (torch.cat([places / width, axes]).T.cpu().numpy() for places, axes in sides)
+    noise = (tree.centres.radii / 2).maximum(3 * tree.components.variances.amin().sqrt()).cpu().numpy() / width
+    at_rest = tree.positions.T.cpu().numpy()
+    return [np.r_[at_rest[members].mean(axis=0), width * shift] for members, shift in pushes(centres, partners, noise)]

@@ -18,7 +18,7 @@ STILL_SOFTENING = 0.3  # growth in the logarithm of an amplitude
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
 # These are in cells.
-SETTLED, SETTLED_LOCALLY = 0.02, 0.05  # moved in an iteration
+SETTLED, SETTLED_LOCALLY = 0.02, 0.025  # moved in an iteration
 SETTLED_IF_AFFINE = 0.06  # a sure affine fit goes on in the next level anyway
 STALE, STALE_IF_SURE = 0.05, (0.3, 0.15)  # moved since the neighbours were found; for vessels, and for surfaces
 MOST_NOISE = 0.3

@@ -81,16 +81,16 @@ class Mixture:
         along, across = (max(share, LEAST_INFORMATION) ** 2 for share in shares)
         return Springs(springs.targets, springs.axes, springs.along * along, springs.across * across), max(shares)
 
-    def across_the_anatomy(self, gaps: Tensor) -> tuple[Tensor, Tensor]:
-        """The part of (3, M) `gaps` that shows a true shift, and the (M,) stiffness against it.
+    def across_the_anatomy(self, gaps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The part of (3, M) `gaps` that shows a shift, the (M,) stiffness against it, and where it is a sure one.
 
-        Nothing shows one where directions are noise. Two centerlines of a wide vessel can differ by its radius.
+        None is where directions are noise, and two centerlines of a wide vessel can differ by its radius.
         """
         springs = self.matched
         along = dots(gaps, springs.axes) * springs.axes
         gaps, held = (along, springs.along) if self.centres.is_surface else (gaps - along, springs.across)
-        is_shift = dots(gaps, gaps) > self.centres.radii.square()
-        return gaps * (is_shift & (self.components.trust == 1)), held
+        doubt = self.centres.radii.square() / dots(gaps, gaps).clamp_min(1e-12)
+        return gaps * (1 + doubt / 2).rsqrt(), held, (doubt < 1) & (self.components.trust == 1)
 
     def _pair(self, positions: Tensor, jacobians: Tensor) -> None:
         components, settings = self.components, self.settings
