@@ -19,6 +19,7 @@ from anatreg.solver.closest_points import SurfaceMatcher, VesselMatcher, is_clos
 # Lengths are in radii of the organ.
 MOST_ITERATIONS = 25
 SETTLED, SETTLED_IN_SIGMAS = 0.003, 0.2  # moved in an iteration
+LONGEST_STEP = 0.5  # a thin body hardly resists a turn about itself, and would overshoot
 FIRMNESS = 30.0
 LEAST_SIGMA, MOST_SIGMA = 0.006, 0.03  # under a larger one, the body would be too firm ever to close the gaps
 ANCHORING, ANCHORING_IF_WHOLE, FREE = 3.0, 1.0, 0.003  # the last is for a pose that was searched for
@@ -96,7 +97,7 @@ def fit_elastic(
         is_soft = max(own.sigma for own in matches) < MOST_SIGMA or most_sigma == MOST_SIGMA
         if is_soft and np.square(step).sum(axis=0).mean() < max(SETTLED, SETTLED_IN_SIGMAS * sigma) ** 2:
             break
-        nodes = nodes + step.astype(np.float32)
+        nodes = nodes + (step / max(1, np.abs(step).max() / LONGEST_STEP)).astype(np.float32)
     # Vessels often lack branches, so only their robust sigma tells how well they fit.
     gap = float(np.linalg.norm([matches[0].gap, *(own.sigma for own in matches[1:])]))
     if is_whole:
