@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from anatreg.errors import InputError
@@ -13,12 +14,14 @@ from anatreg.geometry.structure import Structure
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.surfaces import surface_of
 from anatreg.network.clouds import squared_distances
-from anatreg.network.pairs import carry_normals, realistic_pairs, rigid_fit
+from anatreg.network.elastic import elastic_warp
+from anatreg.network.pairs import PairKind, carry_normals, realistic_pair, realistic_pairs, rigid_fit
 from anatreg.network.paper import PaperNetwork, chamfer_distance
 from anatreg.network.predict import GENERAL_WEIGHTS, load_network, predict_displacements
 from anatreg.network.recipes import in_unit_sphere
 from anatreg.network.shapes import FAMILIES, generated_shape
 from anatreg.network.smooth_fit import GROUP_SIZES, fit_field
+from anatreg.network.views import bare_cloud, partial_view
 from anatreg.network.warps import Splines
 from anatreg.network.weights import Weights, read_weights, write_weights
 from anatreg.phantoms.organ import organ_pair
@@ -156,6 +159,67 @@ def test_the_targets_of_a_pair_lie_on_its_fixed_surface_but_not_on_its_samples(o
     there, back = distances.amin(2).mean(1), distances.amin(1).mean(1)
     assert 0.02 < torch.minimum(there, back).min() < torch.minimum(there, back).max() < 0.1
     assert (there > 1.5 * back).any(), "some fixed sides are partial"
+
+
+def enclosed_volume(shape, warp):
+    """By the divergence theorem: a third of the sum of x . n dA, with n dA carried by the Jacobian's cofactors."""
+    points = batch(shape.positions)
+    jacobians = torch.stack([warp(points + step) - warp(points - step) for step in 0.005 * torch.eye(3)], -1) / 0.01
+    areas = jacobians.det()[..., None] * torch.linalg.solve(jacobians.mT, batch(shape.directions))
+    return shape.weights @ (warp(points) * areas).sum(-1)[0].numpy() / 3, jacobians.det().min().item()
+
+
+def test_elastic_warps_keep_the_volume_and_do_not_fold(organ):
+    rng, (before, _) = np.random.default_rng(0), enclosed_volume(organ, lambda points: points)
+    volumes, jacobians = np.array([enclosed_volume(organ, elastic_warp(organ, 0.2, rng)) for _ in range(12)]).T
+    np.testing.assert_allclose(volumes, before, rtol=0.04)
+    assert jacobians.min() > 0.2
+
+
+@pytest.mark.parametrize("see", [lambda shape: shape, unsigned], ids=["outward", "unsigned"])
+def test_an_elastic_warp_has_the_size_asked_for_and_no_rigid_part(organ, see):
+    rng, points = np.random.default_rng(0), batch(organ.positions)
+    for _ in range(4):
+        moved = elastic_warp(see(organ), 0.04, rng)(points)
+        turn, shift = rigid_fit(points, moved)
+        assert (moved - points @ turn - shift).square().sum(-1).mean().sqrt() == pytest.approx(0.04, rel=0.15)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.4])
+def test_a_partial_view_shows_its_share_of_the_area_in_one_region(organ, share):
+    rng = np.random.default_rng(0)
+    for _ in range(8):
+        view = partial_view(organ, share, rng)
+        assert view.weights.sum() == pytest.approx(share * organ.weights.sum(), rel=0.01)
+        assert np.linalg.norm(view.positions.mean(axis=0)) > 0.15
+
+
+def test_a_bare_cloud_is_noisy_and_has_unsigned_normals_near_the_true_ones(organ):
+    few = subset(organ, slice(None, None, 12))
+    cloud = bare_cloud(few, 0.01, np.random.default_rng(0))
+    assert cloud.orientation is Orientation.UNSIGNED_NORMAL
+    assert (cloud.positions - few.positions).std() == pytest.approx(0.01, rel=0.1)
+    assert np.median(np.abs((cloud.directions * few.directions).sum(axis=1))) > 0.95
+
+
+def test_small_sparse_views_are_trained_on_either_side_with_true_targets(organ):
+    rng, kind, view_is_fixed = np.random.default_rng(0), PairKind(1, True, (0.15, 0.4), sparse=1), set()
+    for _ in range(12):
+        pair = realistic_pair(organ, kind, 0.6, 256, rng)
+        distances = squared_distances(pair.targets, pair.fixed.positions)[0].sqrt()
+        there, back = distances.amin(1).mean().item(), distances.amin(0).mean().item()
+        assert min(there, back) < 0.1 < 0.2 < max(there, back)
+        assert not pair.fixed.signed.any()
+        view_is_fixed.add(there > back)
+    assert view_is_fixed == {True, False}
+
+
+@pytest.mark.parametrize("points", [4, 30])
+def test_a_shape_of_very_few_points_still_gives_finite_pairs(organ, points):
+    few = subset(organ, np.linspace(0, len(organ) - 1, points).astype(int))
+    pairs = realistic_pairs([few] * 24, np.full(24, 0.4), 64, np.random.default_rng(0))
+    assert pairs.targets.shape == pairs.fixed.positions.shape == (24, 64, 3)
+    assert all(values.isfinite().all() for values in (pairs.targets, pairs.fixed.positions, pairs.fixed.normals))
 
 
 def test_the_smooth_fit_has_the_gradient_of_its_minimum():

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,12 @@ import torch
 
 from anatreg.commands import train as command
 from anatreg.errors import CancelledError, InputError
+from anatreg.network.paper import PaperNetwork
+from anatreg.network.predict import GENERAL_WEIGHTS
 from anatreg.network.recipes import RECIPES
 from anatreg.network.shapes import generated_shape
 from anatreg.network.training import TrainingPlan, train
-from anatreg.network.weights import read_weights
+from anatreg.network.weights import Weights, read_weights, write_weights
 from anatreg.progress import silent
 
 CPU = torch.device("cpu")
@@ -87,6 +90,55 @@ def test_an_earlier_run_is_neither_overwritten_nor_resumed_with_other_options(tm
         run(*words, "--resume", "--seed", 1)
 
 
+def test_a_run_from_the_shipped_weights_begins_where_they_are(tmp_path):
+    words = ["--generated", 1, "--levels", 0.4, "--steps", 1]
+    run(*words, "--output", tmp_path / "fresh")
+    run(*words, "--output", tmp_path / "tuned", "--start-from", "shipped")
+    fresh, tuned = (read_weights(tmp_path / name / "weights.pt") for name in ("fresh", "tuned"))
+    assert tuned.record["curve"][0]["error"] < 0.9 * fresh.record["curve"][0]["error"]
+    assert "started_from" not in fresh.record
+    # Adam's first step moves no weight by more than the learning rate.
+    before, after = read_weights(GENERAL_WEIGHTS).network.state_dict(), tuned.network.state_dict()
+    assert 0 < max((after[name] - before[name]).abs().max() for name in before) < RECIPES["matching"].learning_rate
+
+
+def test_the_starting_file_gives_the_architecture_and_is_recorded_without_its_folder(tmp_path):
+    start = tmp_path / "earlier.pt"
+    write_weights(start, Weights(PaperNetwork(), {"shapes": ["first.stl"]}))
+    run("--generated", 1, "--steps", 1, "--start-from", start, "--output", tmp_path / "run")
+    weights, digest = read_weights(tmp_path / "run" / "weights.pt"), hashlib.sha256(start.read_bytes()).hexdigest()
+    assert weights.network.name == "paper"
+    assert weights.record["started_from"] == {"file": start.name, "sha256": digest, "record": {"shapes": ["first.stl"]}}
+
+
+def test_fine_tuning_resumes_to_the_same_weights_and_only_with_the_same_start(tmp_path):
+    def cancel_late(stage, done):
+        if done > 0.6:
+            raise CancelledError
+
+    def tune(folder, start_from=GENERAL_WEIGHTS, **options):
+        plan = TrainingPlan("matching", 4, (0.4,), validate_every=2, validation_pairs=2)
+        return train(SHAPES, plan, tmp_path / folder, device=CPU, start_from=start_from, **options)
+
+    whole = tune("whole")
+    with pytest.raises(CancelledError):
+        tune("parts", progress=cancel_late)
+    for other in (None, tmp_path / "whole" / "weights.pt"):
+        with pytest.raises(InputError, match=r"started from other weights, in a file named general\.pt"):
+            tune("parts", other, resume=True)
+    resumed = tune("parts", resume=True)
+    assert resumed.record == whole.record
+    torch.testing.assert_close(resumed.network.state_dict(), whole.network.state_dict(), rtol=0, atol=0)
+
+
+def test_a_run_does_not_overwrite_the_weights_that_it_starts_from(tmp_path):
+    start = tmp_path / "weights.pt"
+    start.write_bytes(GENERAL_WEIGHTS.read_bytes())
+    with pytest.raises(InputError, match="would overwrite"):
+        run("--generated", 1, "--steps", 1, "--start-from", start, "--output", tmp_path)
+    assert start.read_bytes() == GENERAL_WEIGHTS.read_bytes()
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -98,6 +150,9 @@ def test_an_earlier_run_is_neither_overwritten_nor_resumed_with_other_options(tm
         ("--generated 1 --steps 0", "--steps"),
         ("--generated 1 --levels nan", "--levels"),
         ("--generated 1 --resume", "checkpoint.pt"),
+        ("--generated 1 --start-from absent.pt", "absent.pt does not exist"),
+        ("--generated 1 --start-from labels.nrrd", "labels.nrrd is damaged, or is not a weight file"),
+        ("--generated 1 --start-from shipped --architecture paper", "holds a matching network"),
         ("--generated 1 --output labels.nrrd/run", "is a file"),
     ],
 )

@@ -17,6 +17,7 @@ from anatreg.progress import Progress
 
 SAMPLES = 8192  # of each shape; every pair draws its two sides from these
 HIGHEST_LEVEL = 2.0
+SHIPPED = "shipped"  # stands for the weight file inside the package
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--architecture",
         choices=["matching", "paper"],
-        default="matching",
         help="matching (the default) carries over to new shapes; paper learns the shapes it is shown",
+    )
+    add(
+        "--start-from",
+        metavar="FILE",
+        help=f"fine-tune these weights, in their own architecture; '{SHIPPED}' names the ones that come with anatreg",
     )
     add("--steps", type=int, help="length of the run; the default depends on the architecture")
     add("--levels", type=float, nargs="+", help="how strongly to bend the shapes; by default 0.1 to 1.2")
@@ -50,15 +55,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
     from anatreg.devices import choose_device
+    from anatreg.network.predict import GENERAL_WEIGHTS
     from anatreg.network.recipes import RECIPES
     from anatreg.network.training import CHECKPOINT, WEIGHTS, TrainingPlan, train
+    from anatreg.network.weights import read_weights
 
     _check_options(arguments)
     if (arguments.output / CHECKPOINT).exists() and not arguments.resume:
         raise InputError(f"{arguments.output} already holds a run: add --resume, or choose another folder.")
-    device, recipe = choose_device(arguments.device), RECIPES[arguments.architecture]
+    start_from, architecture = None, arguments.architecture or "matching"
+    if arguments.start_from is not None:
+        start_from = GENERAL_WEIGHTS if arguments.start_from == SHIPPED else Path(arguments.start_from)
+        architecture = arguments.architecture or read_weights(start_from).network.name
+    device, recipe = choose_device(arguments.device), RECIPES[architecture]
     plan = TrainingPlan(
-        architecture=arguments.architecture,
+        architecture=architecture,
         steps=arguments.steps or recipe.steps,
         levels=tuple(arguments.levels or recipe.levels),
         generated_share=arguments.generated,
@@ -69,7 +80,9 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     sources = [(path, arguments.segment) for path in arguments.shapes]
     sources += [(Path(file), [segment]) for file, *segments in arguments.segments_of for segment in segments]
     shapes = [_read_shape(path, segments) for path, segments in sources]
-    trained = train(shapes, plan, arguments.output, device=device, resume=arguments.resume, progress=progress)
+    trained = train(
+        shapes, plan, arguments.output, device=device, start_from=start_from, resume=arguments.resume, progress=progress
+    )
     last = trained.record["curve"][-1]
     print(f"Validation error {last['error_before']:.4f} before, {last['error']:.4f} after, in radii of the shape.")
     print(f"Wrote {arguments.output / WEIGHTS}")

@@ -47,7 +47,7 @@ RECIPES = {
         steps=5000,
         learning_rate=3e-3,
         levels=(0.1, 0.2, 0.3, 0.4, 0.4, 0.6, 0.8, 1.2),
-        points=(128, 384),
+        points=(160, 384),
         batch=(6, 6),
         lateness=4,
     ),

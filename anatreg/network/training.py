@@ -1,6 +1,7 @@
 """The training loop, with validation, checkpoints and resume."""
 
 import csv
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -20,11 +21,12 @@ from anatreg.progress import Progress, silent
 
 WEIGHTS, CHECKPOINT, CURVE = "weights.pt", "checkpoint.pt", "validation.csv"
 WARM_UP = 0.02  # of the run
+FINE_TUNING = 0.6  # of the recipe's learning rate, for a run that starts from given weights
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """All that decides the weights, the shapes apart."""
+    """All that decides the weights, the shapes and the starting weights apart."""
 
     architecture: str
     steps: int
@@ -42,13 +44,21 @@ def train(
     folder: Path,
     *,
     device: torch.device,
+    start_from: Path | None = None,
     resume: bool = False,
     progress: Progress = silent,
 ) -> Weights:
-    """Train on named shapes, and write the weights, a checkpoint and the validation curve at every validation."""
+    """Train on named shapes, and write the weights, a checkpoint and the validation curve at every validation.
+
+    The run starts from the weight file `start_from`, with a new optimiser and schedule, or else from random weights.
+    """
     recipe = RECIPES[plan.architecture]
+    start = _given(start_from, plan, folder) if start_from else _untrained(plan)
     made_from = {"plan": asdict(plan), "shapes": [name for name, _ in shapes]}
-    start = _resumed(folder / CHECKPOINT, made_from) if resume else _untrained(plan, made_from)
+    start = Weights(start.network, start.record | made_from | {"torch": str(torch.__version__), "curve": []})
+    if resume:
+        start = _resumed(folder / CHECKPOINT, start.record)
+    learning_rate = recipe.learning_rate * (FINE_TUNING if start_from else 1)
     network, curve = start.network.to(device), start.record["curve"]
     optimiser = torch.optim.Adam(network.parameters())
     if start.optimiser:
@@ -63,7 +73,7 @@ def train(
         progress(f"Training, validation error {curve[-1]['error']:.4f}" if curve else "Training", done)
         pairs = stream.batch(*recipe.sizes_at(done), (plan.seed, step)).to(device)
         warmth = min(1, step / (WARM_UP * plan.steps))
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * warmth * (1 + math.cos(math.pi * done)) / 2
+        optimiser.param_groups[0]["lr"] = learning_rate * warmth * (1 + math.cos(math.pi * done)) / 2
         network.train(done < recipe.settled)
         losses.append(_descend(network, optimiser, pairs, plan.mixed_precision))
         if step % plan.validate_every == 0 or step == plan.steps:
@@ -74,17 +84,31 @@ def train(
     return Weights(network.eval(), start.record)
 
 
-def _untrained(plan: TrainingPlan, made_from: dict[str, Any]) -> Weights:
+def _untrained(plan: TrainingPlan) -> Weights:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(plan.seed)
-        network = ARCHITECTURES[plan.architecture]()
-    return Weights(network, made_from | {"torch": str(torch.__version__), "curve": []})
+        return Weights(ARCHITECTURES[plan.architecture](), {})
 
 
-def _resumed(path: Path, made_from: dict[str, Any]) -> Weights:
+def _given(path: Path, plan: TrainingPlan, folder: Path) -> Weights:
+    """The file's network. Its own record is kept within the new one, which so credits all that it learned from."""
+    given = read_weights(path)
+    if given.network.name != plan.architecture:
+        raise InputError(f"{path} holds a {given.network.name} network, which cannot start a {plan.architecture} one.")
+    if any((folder / name).exists() and path.samefile(folder / name) for name in (WEIGHTS, CHECKPOINT)):
+        raise InputError(f"The run would overwrite {path}, which it starts from: choose another folder.")
+    origin = {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "record": given.record}
+    return Weights(given.network, {"started_from": origin})
+
+
+def _resumed(path: Path, record: dict[str, Any]) -> Weights:
     checkpoint = read_weights(path)
-    if checkpoint.optimiser is None or any(checkpoint.record.get(key) != made_from[key] for key in made_from):
+    if checkpoint.optimiser is None or any(checkpoint.record.get(key) != record[key] for key in ("plan", "shapes")):
         raise InputError(f"{path} is not a checkpoint of a run with these shapes and options.")
+    then, now = (each.get("started_from", {}) for each in (checkpoint.record, record))
+    if then.get("sha256") != now.get("sha256"):
+        origin = f"other weights, in a file named {then['file']}" if then else "random weights"
+        raise InputError(f"{path} is of a run that started from {origin}: resume it with the same start.")
     return checkpoint
 
 
