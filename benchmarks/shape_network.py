@@ -1,9 +1,10 @@
 """The network alone, on whole, partial and sparse pairs of organs that it has not seen.
 
-python benchmarks/shape_network.py --data FOLDER [--weights OTHER.pt ...]
+python benchmarks/shape_network.py [--data FOLDER] [--weights OTHER.pt ...]
 
-Each pair starts from the true rigid pose, refined by ICP. Errors are means over the whole moving side, unseen parts
-included, in radii of the organ. Every weight file gets the same pairs.
+The organs are real ones from FOLDER, or else generated. Each pair starts from the true rigid pose, refined by ICP.
+Errors are mean distances from the true positions over the whole moving side, unseen parts included, in radii of the
+organ. Every weight file gets the same pairs.
 """
 
 import argparse
@@ -14,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from markdown_tables import print_header, print_row
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from shape_data import ORGANS, organ_surfaces
+from shape_data import LEVELS, ORGANS, organ_surfaces
 
 from anatreg.devices import CPU
 from anatreg.geometry.surface_sampling import sample_surface
@@ -24,11 +25,13 @@ from anatreg.network.elastic import elastic_warp
 from anatreg.network.pairs import Deformation, carry_normals, rigid_fit
 from anatreg.network.predict import GENERAL_WEIGHTS, load_network, predict_displacements
 from anatreg.network.recipes import in_unit_sphere
+from anatreg.network.shapes import generated_shape
 from anatreg.network.views import bare_cloud, partial_view
 from anatreg.network.warps import Splines
 from anatreg.points import OrientedPoints
 
 SAMPLES, SPARSE_POINTS, NOISE, ICP_ROUNDS = 12_000, 300, 0.008, 30
+SEED = 2718  # not one that the shipped weights were trained with
 Deformer = Callable[[OrientedPoints, np.random.Generator], Deformation]
 
 
@@ -62,21 +65,21 @@ class Trial:
 
 
 SMALL = 0.15, 0.4
-TRIALS = {
-    "Whole, level 0.1": Trial(flow(0.1)),
-    "Whole, level 0.4": Trial(flow(0.4)),
-    "Whole, level 0.8": Trial(flow(0.8)),
-    "Whole, level 1.2": Trial(flow(1.2)),
-    "Whole, elastic": Trial(elastic),
-    "Both sparse, level 0.4": Trial(flow(0.4), sparse=True),
-    "Both sparse, elastic": Trial(elastic, sparse=True),
-    "40 to 90% fixed, level 0.4": Trial(flow(0.4), (0.4, 0.9)),
-    "15 to 40% fixed, level 0.4": Trial(flow(0.4), SMALL),
-    "15 to 40% fixed, elastic": Trial(elastic, SMALL),
-    "15 to 40% fixed, sparse, elastic": Trial(elastic, SMALL, sparse=True),
-    "15 to 40% fixed, sparse, bent": Trial(bend, SMALL, sparse=True),
-    "15 to 40% moving, elastic": Trial(elastic, SMALL, view_moves=True),
-    "15 to 40% moving, sparse, elastic": Trial(elastic, SMALL, sparse=True, view_moves=True),
+FAMILIES = {
+    "Whole": {f"level {level}": Trial(flow(level)) for level in LEVELS},
+    "Elastic": {"pushed": Trial(elastic), "bent": Trial(bend)},
+    "Sparse": {"level 0.4": Trial(flow(0.4), sparse=True), "pushed": Trial(elastic, sparse=True)},
+    "Partial": {
+        "40 to 90% fixed, level 0.4": Trial(flow(0.4), (0.4, 0.9)),
+        "15 to 40% fixed, level 0.4": Trial(flow(0.4), SMALL),
+        "15 to 40% fixed, pushed": Trial(elastic, SMALL),
+        "15 to 40% moving, pushed": Trial(elastic, SMALL, view_moves=True),
+    },
+    "Partial and sparse": {
+        "15 to 40% fixed, pushed": Trial(elastic, SMALL, sparse=True),
+        "15 to 40% fixed, bent": Trial(bend, SMALL, sparse=True),
+        "15 to 40% moving, pushed": Trial(elastic, SMALL, sparse=True, view_moves=True),
+    },
 }
 
 
@@ -123,40 +126,52 @@ def make_pair(
     return (view, whole, truth) if trial.view_moves else (whole, view, truth)
 
 
-def measure(organ: OrientedPoints, trial: Trial, rng: np.random.Generator, options: argparse.Namespace) -> np.ndarray:
-    """(1 + weight files, 2): the error, and by what share the convex hull's volume is off; first for ICP alone."""
+def measure(organ: OrientedPoints, trial: Trial, rng: np.random.Generator, options: argparse.Namespace) -> list[float]:
+    """The error of ICP alone, then that of each weight file."""
     moving, fixed, truth = make_pair(organ, trial, rng)
-    networks = [load_network(path, CPU) for path in options.weights]
+    networks = [load_network(path, CPU) for path in [*options.weights, GENERAL_WEIGHTS]]
     answers = [predict_displacements(network, moving, fixed, roughly=options.roughly) for network in networks]
-    figures = []
-    for sources, targets in [(answers[0][0],) * 2, *answers]:
-        true = truth(batch(sources))[0].numpy()
-        growth = ConvexHull(targets).volume / ConvexHull(true).volume
-        figures.append([np.linalg.norm(targets - true, axis=1).mean(), abs(growth - 1)])
-    return np.array(figures)
+    return [
+        np.linalg.norm(targets - truth(batch(sources))[0].numpy(), axis=1).mean()
+        for sources, targets in [(answers[0][0],) * 2, *answers]
+    ]
+
+
+def summary(errors: np.ndarray) -> list[str]:
+    """Cells from (pairs, 1 + weight files) errors. The last are the shipped weights' paired change from each other."""
+    start, *networks = errors.T
+    cells = [f"{error.mean():.4f} / {np.median(error):.4f} / {(error > start).sum()}" for error in networks]
+    for other in networks[:-1]:
+        changes = (networks[-1] - other) / other.mean()
+        cells.append(f"{changes.mean():+.0%} ± {changes.std(ddof=1) / len(changes) ** 0.5:.0%}")
+    return [f"{start.mean():.4f}", *cells]
+
+
+def unseen_organs(data: Path | None, subjects: int) -> list[OrientedPoints]:
+    if data is None:
+        rng = np.random.default_rng(SEED)
+        return [generated_shape(rng) for _ in range(subjects * len(ORGANS))]
+    return [sample_surface(surface, SAMPLES) for organ in ORGANS for surface in organ_surfaces(data, organ, subjects)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="holds test/abdomen and test/heart_ed_es")
-    parser.add_argument("--subjects", type=int, default=4, help="of each organ")
-    parser.add_argument("--warps", type=int, default=4, help="of each subject, in each row")
+    parser.add_argument("--data", type=Path, help="holds test/abdomen and test/heart_ed_es")
+    parser.add_argument("--subjects", type=int, default=4, help="of each of the four organs")
+    parser.add_argument("--warps", type=int, default=2, help="of each subject, in each row")
     parser.add_argument("--weights", type=Path, nargs="+", default=[], help="to compare with the shipped ones")
     parser.add_argument("--roughly", action="store_true", help="with the few points and steps of a start for EM")
     options = parser.parse_args()
-    names, options.weights = [path.stem for path in options.weights], [*options.weights, GENERAL_WEIGHTS]
-    surfaces = [surface for organ in ORGANS for surface in organ_surfaces(options.data, organ, options.subjects)]
-    organs = [in_unit_sphere(sample_surface(surface, SAMPLES)) for surface in surfaces] * options.warps
-    print(f"Mean error / median error / pairs of {len(organs)} that end worse than ICP / mean error of the volume")
-    print_header("Pairs", "ICP", *names, "Shipped")
-    for name, trial in TRIALS.items():
-        rng = np.random.default_rng(0)
-        errors, volumes = np.array([measure(organ, trial, rng, options) for organ in organs]).T
-        cells = [
-            f"{error.mean():.4f} / {np.median(error):.4f} / {(error > errors[0]).sum()} / {volume.mean():.1%}"
-            for error, volume in zip(errors, volumes, strict=True)
-        ]
-        print_row(name, *cells)
+    organs = [in_unit_sphere(organ) for organ in unseen_organs(options.data, options.subjects)] * options.warps
+    names, rng = [path.stem for path in options.weights], np.random.default_rng([SEED, 1])
+    print(f"{len(organs)} pairs a row: mean error / median error / pairs that end worse than ICP left them")
+    print_header("Pairs", "ICP", *names, "Shipped", *(f"Change from {name} ± standard error" for name in names))
+    for family, trials in FAMILIES.items():
+        rows = []
+        for name, trial in trials.items():
+            rows.append(np.array([measure(organ, trial, rng, options) for organ in organs]))
+            print_row(f"{family}, {name}", *summary(rows[-1]))
+        print_row(f"**{family}**", *summary(np.concatenate(rows)))
 
 
 if __name__ == "__main__":
