@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from anatreg.errors import InputError
@@ -174,6 +173,14 @@ def test_elastic_warps_keep_the_volume_and_do_not_fold(organ):
     volumes, jacobians = np.array([enclosed_volume(organ, elastic_warp(organ, 0.2, rng)) for _ in range(12)]).T
     np.testing.assert_allclose(volumes, before, rtol=0.04)
     assert jacobians.min() > 0.2
+
+
+def test_elastic_tissue_shears_far_more_than_it_swells(organ):
+    rng, inside = np.random.default_rng(0), 0.7 * batch(organ.positions)[0, ::10]
+    warps = [elastic_warp(organ, 0.04, rng) for _ in range(8)]
+    gradients = torch.cat([warp.slopes(inside) @ warp.coefficients for warp in warps])
+    strains = (gradients + gradients.mT) / 2
+    assert strains.diagonal(dim1=1, dim2=2).sum(-1).norm() < 0.25 * strains.norm()
 
 
 @pytest.mark.parametrize("see", [lambda shape: shape, unsigned], ids=["outward", "unsigned"])

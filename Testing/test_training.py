@@ -97,9 +97,10 @@ def test_a_run_from_the_shipped_weights_begins_where_they_are(tmp_path):
     fresh, tuned = (read_weights(tmp_path / name / "weights.pt") for name in ("fresh", "tuned"))
     assert tuned.record["curve"][0]["error"] < 0.9 * fresh.record["curve"][0]["error"]
     assert "started_from" not in fresh.record
-    # Adam's first step moves no weight by more than the learning rate.
+    # Adam's first step is as long as the learning rate, which is lower for a start from given weights.
     before, after = read_weights(GENERAL_WEIGHTS).network.state_dict(), tuned.network.state_dict()
-    assert 0 < max((after[name] - before[name]).abs().max() for name in before) < RECIPES["matching"].learning_rate
+    longest = max((after[name] - before[name]).abs().max() for name in before)
+    assert 0.1 < longest / RECIPES["matching"].learning_rate < 0.9
 
 
 def test_the_starting_file_gives_the_architecture_and_is_recorded_without_its_folder(tmp_path):
