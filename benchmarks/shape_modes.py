@@ -1,4 +1,4 @@
-"""The `instant` mode against the default one, on dense organs and on the paper's sparse clouds.
+"""The `instant` mode against the default one, on the paper's sparse clouds.
 
 python benchmarks/shape_modes.py --data FOLDER
 
@@ -9,26 +9,15 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import shape_ablation
 import shape_paper
 from markdown_tables import print_header, print_row
-from shape_data import LEVELS, ORGANS, organ_surfaces
+from shape_data import LEVELS, organ_surfaces
 
 import anatreg
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.network.clouds import UnitFrame
 
 MODES = ("instant", "accurate")
-
-
-def report_dense_organs(options: argparse.Namespace) -> None:
-    surfaces = [surface for organ in ORGANS for surface in organ_surfaces(options.data, organ, options.subjects)]
-    stages = argparse.Namespace(methods=list(shape_ablation.METHODS), weights=options.weights)
-    print_header(f"{len(surfaces)} dense organs: error / failures / seconds", *stages.methods)
-    for level in LEVELS:
-        rng = np.random.default_rng(0)
-        trials = [shape_ablation.trial(surface, level, rng, stages) for surface in surfaces]
-        print_row(f"Level {level}", *shape_ablation.summary(np.array(trials)))
 
 
 def report_sparse_clouds(options: argparse.Namespace) -> None:
@@ -54,16 +43,11 @@ def report_sparse_clouds(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    tables = {"dense": report_dense_organs, "sparse": report_sparse_clouds}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="holds test/abdomen and test/heart_ed_es")
-    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
-    parser.add_argument("--subjects", type=int, default=2, help="of each dense organ")
-    parser.add_argument("--pairs", type=int, default=20, help="in each row of sparse clouds")
+    parser.add_argument("--pairs", type=int, default=5, help="in each of the 16 rows")
     parser.add_argument("--weights", type=Path, help="instead of the shipped ones")
-    options = parser.parse_args()
-    for name in options.tables:
-        tables[name](options)
+    report_sparse_clouds(parser.parse_args())
 
 
 if __name__ == "__main__":
