@@ -16,7 +16,7 @@ from anatreg.network.clouds import squared_distances
 from anatreg.network.elastic import elastic_warp
 from anatreg.network.pairs import PairKind, carry_normals, realistic_pair, realistic_pairs, rigid_fit
 from anatreg.network.paper import PaperNetwork, chamfer_distance
-from anatreg.network.predict import GENERAL_WEIGHTS, load_network, predict_displacements
+from anatreg.network.predict import GENERAL_WEIGHTS, load_network, predict_displacements, run_network
 from anatreg.network.recipes import in_unit_sphere
 from anatreg.network.shapes import FAMILIES, generated_shape
 from anatreg.network.smooth_fit import GROUP_SIZES, fit_field
@@ -86,6 +86,26 @@ def test_the_shipped_network_removes_most_of_the_error_on_an_unseen_organ(organ,
         errors.append([np.linalg.norm(points - truth(sources), axis=1).mean() for points in (sources, targets)])
     before, after = np.mean(errors, axis=0)
     assert after < allowed * before
+
+
+def share_of_error_left(organ, kind, pairs=24):
+    """The shipped network's true error over that of the rigid pre-alignment."""
+    rng, network, errors = np.random.default_rng(0), load_network(None, CPU), []
+    for _ in range(pairs):
+        pair = realistic_pair(organ, kind, 0.5, network.points, rng)
+        answers = pair.moving.positions, run_network(network, pair.moving, pair.fixed)
+        errors.append([(points - pair.targets).norm(dim=-1).mean().item() for points in answers])
+    before, after = np.mean(errors, axis=0)
+    return after / before
+
+
+@pytest.mark.parametrize(
+    ("seen", "sparse", "allowed"),
+    [((1, 1), 1, 0.6), ((0.15, 0.4), 0, 0.8), ((0.15, 0.4), 1, 0.9)],
+    ids=["sparse", "small view", "small sparse view"],
+)
+def test_the_shipped_network_improves_on_icp_for_pushed_tissue(organ, seen, sparse, allowed):
+    assert share_of_error_left(organ, PairKind(1, elastic=True, seen=seen, sparse=sparse)) < allowed
 
 
 def test_a_prediction_follows_the_pose_and_unit_of_its_inputs(organ):

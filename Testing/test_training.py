@@ -103,6 +103,29 @@ def test_a_run_from_the_shipped_weights_begins_where_they_are(tmp_path):
     assert 0.1 < longest / RECIPES["matching"].learning_rate < 0.9
 
 
+def test_a_given_learning_rate_sets_the_length_of_the_first_step(tmp_path):
+    run("--generated", 1, "--steps", 1, "--start-from", "shipped", "--learning-rate", 1e-4, "--output", tmp_path)
+    before, after = (read_weights(path).network.state_dict() for path in (GENERAL_WEIGHTS, tmp_path / "weights.pt"))
+    assert max((after[name] - before[name]).abs().max().item() for name in before) == pytest.approx(1e-4, rel=0.02)
+
+
+@pytest.mark.parametrize("rate", [0, 1, "nan"])
+def test_an_impossible_learning_rate_is_refused(tmp_path, rate):
+    with pytest.raises(InputError, match="--learning-rate must be"):
+        run("--generated", 1, "--learning-rate", rate, "--output", tmp_path)
+
+
+def test_a_checkpoint_that_names_no_learning_rate_resumes_only_at_the_default(tmp_path):
+    words = ["--generated", 1, "--steps", 1, "--output", tmp_path]
+    run(*words)
+    checkpoint = read_weights(tmp_path / "checkpoint.pt")
+    del checkpoint.record["plan"]["learning_rate"]
+    write_weights(tmp_path / "checkpoint.pt", checkpoint)
+    run(*words, "--resume")
+    with pytest.raises(InputError, match="not a checkpoint of a run with these"):
+        run(*words, "--resume", "--learning-rate", 1e-4)
+
+
 def test_the_starting_file_gives_the_architecture_and_is_recorded_without_its_folder(tmp_path):
     start = tmp_path / "earlier.pt"
     write_weights(start, Weights(PaperNetwork(), {"shapes": ["first.stl"]}))

@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"fine-tune these weights, in their own architecture; '{SHIPPED}' names the ones that come with anatreg",
     )
     add("--steps", type=int, help="length of the run; the default depends on the architecture")
+    add("--learning-rate", type=float, metavar="RATE", help="at its peak; lower it to stay near the starting weights")
     add("--levels", type=float, nargs="+", help="how strongly to bend the shapes; by default 0.1 to 1.2")
     add("--validate-every", type=int, default=500, metavar="STEPS", help="also how often a checkpoint is written")
     add("--seed", type=int, default=0)
@@ -76,6 +77,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         seed=arguments.seed,
         mixed_precision=not arguments.full_precision,
         validate_every=arguments.validate_every,
+        learning_rate=arguments.learning_rate,
     )
     sources = [(path, arguments.segment) for path in arguments.shapes]
     sources += [(Path(file), [segment]) for file, *segments in arguments.segments_of for segment in segments]
@@ -99,6 +101,8 @@ def _check_options(arguments: argparse.Namespace) -> None:
     for option, least in (("steps", 1), ("validate_every", 1), ("seed", 0)):
         if (value := getattr(arguments, option)) is not None and value < least:
             raise InputError(f"--{option.replace('_', '-')} must be at least {least}, not {value}.")
+    if arguments.learning_rate is not None and not 0 < arguments.learning_rate < 1:
+        raise InputError(f"--learning-rate must be above 0 and below 1, not {arguments.learning_rate}.")
     if not all(0 < level <= HIGHEST_LEVEL for level in arguments.levels or []):
         raise InputError(f"--levels must be above 0 and at most {HIGHEST_LEVEL}.")
     check_folder(arguments.output)

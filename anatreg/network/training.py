@@ -36,6 +36,7 @@ class TrainingPlan:
     mixed_precision: bool = True
     validate_every: int = 500
     validation_pairs: int = 32
+    learning_rate: float | None = None  # at its peak; by default the recipe's
 
 
 def train(
@@ -58,7 +59,7 @@ def train(
     start = Weights(start.network, start.record | made_from | {"torch": str(torch.__version__), "curve": []})
     if resume:
         start = _resumed(folder / CHECKPOINT, start.record)
-    learning_rate = recipe.learning_rate * (FINE_TUNING if start_from else 1)
+    learning_rate = plan.learning_rate or recipe.learning_rate * (FINE_TUNING if start_from else 1)
     network, curve = start.network.to(device), start.record["curve"]
     optimiser = torch.optim.Adam(network.parameters())
     if start.optimiser:
@@ -103,7 +104,8 @@ def _given(path: Path, plan: TrainingPlan, folder: Path) -> Weights:
 
 def _resumed(path: Path, record: dict[str, Any]) -> Weights:
     checkpoint = read_weights(path)
-    if checkpoint.optimiser is None or any(checkpoint.record.get(key) != record[key] for key in ("plan", "shapes")):
+    plan = {"learning_rate": None} | checkpoint.record.get("plan", {})  # the checkpoints of 0.3.0 name no rate
+    if checkpoint.optimiser is None or plan != record["plan"] or checkpoint.record.get("shapes") != record["shapes"]:
         raise InputError(f"{path} is not a checkpoint of a run with these shapes and options.")
     then, now = (each.get("started_from", {}) for each in (checkpoint.record, record))
     if then.get("sha256") != now.get("sha256"):
