@@ -101,7 +101,7 @@ def share_of_error_left(organ, kind, pairs=24):
 
 @pytest.mark.parametrize(
     ("seen", "sparse", "allowed"),
-    [((1, 1), 1, 0.6), ((0.15, 0.4), 0, 0.8), ((0.15, 0.4), 1, 0.9)],
+    [((1, 1), 1, 0.47), ((0.15, 0.4), 0, 0.6), ((0.15, 0.4), 1, 0.75)],
     ids=["sparse", "small view", "small sparse view"],
 )
 def test_the_shipped_network_improves_on_icp_for_pushed_tissue(organ, seen, sparse, allowed):
