@@ -1,5 +1,6 @@
 """The registration of one body: quick trials from the poses that it may have, and then EM from the best."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from anatreg.pose.support import PoseSupport, Rival
 from anatreg.progress import Progress, part_of
 from anatreg.solver.export import to_warp
 from anatreg.solver.pose_choice import choose_pose, settle_the_pose
-from anatreg.solver.refinement import followed, refined, rigidly_refined
+from anatreg.solver.refinement import followed, has_few_points, refined, rigidly_refined
 from anatreg.solver.trials import Guesser, Guides, OrganTrials, TreeTrials, Trial
 from anatreg.solver.workspace import Workspace
 from anatreg.transform.inversion import inverted
@@ -66,6 +67,8 @@ class BodyFit:
             space = Workspace.of(small, large, pose, self._fixed_is_smaller)
             return to_warp(followed(space, self._guess(pose.matrix, roughly=False), self._marks), space)
         is_backward = not self._fixed_is_smaller and _is_a_part(small, large, pose)
+        if trials[0].learned and has_few_points(small, large):  # the guess then decides, so it is worth a closer look
+            trials = [replace(trials[0], learned=self._guess(pose.matrix, roughly=False)), *trials[1:]]
         refine = rigidly_refined if options.stop_at == "rigid" else refined
         fitting = part_of(progress, 0.0, 0.95)
         warp = refine(small, large, self._fixed_is_smaller or is_backward, trials, self._marks, options, fitting)

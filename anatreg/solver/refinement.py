@@ -22,7 +22,7 @@ from anatreg.solver.export import to_warp
 from anatreg.solver.fit import fit, follow
 from anatreg.solver.schedule import CELLS_PER_WAVE, Schedule
 from anatreg.solver.state import Problem, State
-from anatreg.solver.trials import LEAST_STRAIN, Guides, Trial
+from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial
 from anatreg.solver.workspace import Workspace
 from anatreg.terms.landmarks import Guess, Landmarks
 from anatreg.terms.settings import METHODS, Settings
@@ -30,12 +30,15 @@ from anatreg.terms.term import Term
 from anatreg.transform.warp import Warp
 
 FIRST_CELL = 0.13  # after a trial
-WHOLE_VIEW, NARROW_VIEW = 0.6, 0.3  # shares of an organ's surface
+NARROW_VIEW = 0.3  # of an organ's surface
+FEW_POINTS = 2500
+BEYOND_THE_BODY = 0.032  # the gap of an elastic fit that is worth as much as the network's guess
 ELASTIC_PLACES = 3.0, 300.0  # how much the elastic prior counts, in those two views
 DETAIL_IN_A_NARROW_VIEW = 0.2  # of the spectrum's usual amplitudes
 STILL, STILL_PLACES = 0.02, 30.0  # the least motion to expect, and how much it counts
 ROUGH_GAP, ROUGH_STIFFNESS = 0.018, 30000.0
 TIES = 150
+FINE_GUESS, GUESS_STEPS = 0.6, 8  # a wavelength, and steps of the solver
 
 
 def refined(
@@ -50,27 +53,39 @@ def refined(
     """From the world of the side that gives the centres to the other's.
 
     The less of an organ is seen, the more the elastic body decides, and the less the spectral field may add to it.
+    The less the body could follow what is seen, the more the network decides.
     """
     best, settings = trials[0], _settings(options)
     space = Workspace.of(small, large, best.hypothesis, small_gives_centres)
     problem = Problem(space, settings, _landmarks(space, marks))
     if not best.guess:
         return to_warp(fit(problem, State.at_rest(problem), Schedule(space), progress), space)
-    shown = small.amount * best.hypothesis.scale**2 / large.amount
-    is_partial_organ = best.elastic and not best.hypothesis.is_whole
-    unseen = float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0))) if is_partial_organ else 0.0
+    if best.learned and has_few_points(small, large):
+        # So few points cannot show how the surface slid, and EM only corrects the network's guess.
+        state = follow(problem, State.at_rest(problem), space.enter(best.learned), FINE_GUESS, GUESS_STEPS)
+        return to_warp(
+            fit(problem, replace(state, mean=state.parameters), Schedule(space, FIRST_CELL), progress), space
+        )
+    unseen = learned = 0.0
     if best.elastic:
-        problem = replace(problem, elastic=_elastic_prior(best.elastic, space, unseen))
+        shown = small.amount * best.hypothesis.scale**2 / large.amount
+        unseen = 0.0 if best.hypothesis.is_whole else float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0)))
+        learned = 1 - 1 / (1 + (best.elastic.gap / BEYOND_THE_BODY) ** 4) if best.learned else 0.0
+        problem = replace(problem, elastic=_elastic_prior(best.elastic, space, unseen, 1 - learned))
     if options.stop_at == "deformable":
         problem = _with_least_motion(problem, small, large, trials)
-    state, guess = State.at_rest(problem), space.enter(best.guess)
-    if unseen:
-        state = follow(problem, state, guess, wavelength=0.6, steps=10)
-        spectrum = state.spectrum.times(DETAIL_IN_A_NARROW_VIEW**unseen)
-        state = replace(state, mean=unseen * state.parameters, spectrum=spectrum)
-    else:
-        state = follow(problem, state, guess, CELLS_PER_WAVE * FIRST_CELL, steps=6)
+    wavelength = FINE_GUESS if unseen else CELLS_PER_WAVE * FIRST_CELL
+    state = follow(problem, at_rest := State.at_rest(problem), space.enter(best.guess), wavelength, GUESS_STEPS)
+    if best.learned and learned > 0.05:
+        other = follow(problem, at_rest, space.enter(best.learned), wavelength, GUESS_STEPS)
+        state = replace(state, parameters=state.parameters.lerp(other.parameters, learned))
+    spectrum = state.spectrum.times(DETAIL_IN_A_NARROW_VIEW**unseen)
+    state = replace(state, mean=unseen * state.parameters, spectrum=spectrum)
     return to_warp(fit(problem, state, Schedule(space, FIRST_CELL), progress), space)
+
+
+def has_few_points(small: Framed, large: Framed) -> bool:
+    return min(len(small.cloud), len(large.cloud)) < FEW_POINTS
 
 
 def rigidly_refined(
@@ -113,14 +128,14 @@ def _landmarks(space: Workspace, marks: Guides | None) -> tuple[Term, ...]:
     return (Landmarks(*space.enter(marks)),) if marks else ()
 
 
-def _elastic_prior(trial: ElasticFit, space: Workspace, unseen: float) -> ElasticPrior:
+def _elastic_prior(trial: ElasticFit, space: Workspace, unseen: float, share: float) -> ElasticPrior:
     """n / 2 log(E(u) + least E), to second order around the trial. In a narrow view it is centred on the trial."""
     ridged = trial.stiffness + 1e-5 * np.eye(len(trial.stiffness))
     relaxing = np.linalg.solve(ridged, trial.gradient.ravel()).reshape(3, -1)
     nodes, rest = trial.nodes, trial.displacements - (1 - unseen) * relaxing
     if space.small_gives_centres:  # the body is the larger side
         nodes, rest = nodes + trial.displacements, -rest
-    places = ELASTIC_PLACES[0] ** (1 - unseen) * ELASTIC_PLACES[1] ** unseen
+    places = share * ELASTIC_PLACES[0] ** (1 - unseen) * ELASTIC_PLACES[1] ** unseen
     stiffness = places / (trial.energy + LEAST_STRAIN**2) * trial.stiffness
     return ElasticPrior(*(on_device(values, space.device) for values in (nodes, rest, stiffness)))
 

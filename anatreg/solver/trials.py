@@ -30,7 +30,8 @@ AREA_OF_A_PLACE, SIDE_OF_A_PLACE = 0.6, 0.35  # on a surface, and in a tree
 SPENT_PLACES = 25  # a tree with fewer, such as a single tube, spends most of them on its pose and its bends
 LEAST_STRAIN, VERY_GOOD_STRAIN, CHANCE_STRAIN = 0.05, 0.08, 0.45
 STRAIN_PER_GAP = 3.0
-NO_GAP = 0.012
+NO_GAP, FAR_FETCHED = 0.012, 3.0  # the second adds to the misfit
+WHOLE_VIEW = 0.6  # of an organ's surface
 SAME_GUESS = 0.5  # between two poses
 TREE_CELL, TREE_REACH = 0.08, 0.03
 TREE_STRAIN_COST = 0.5
@@ -50,6 +51,7 @@ class Trial:
     guess: Guides | None = None  # where the fit took points from all over the anatomy
     rigid: np.ndarray | None = None  # the pose nearest to that
     elastic: ElasticFit | None = None
+    learned: Guides | None = None  # the network's guess, if it saw most of the organ
     prior: float = 0.0  # -log p(pose)
     cost: float = 0.0  # -log p(pose | data), up to a constant
 
@@ -89,7 +91,8 @@ class OrganTrials:
             return apply_affine(self._from_large, pairs[1]), apply_affine(from_small, pairs[0])
 
         seen = [moved(kind, (from_small @ self._small.to_world).astype(np.float32)) for kind in self._seen]
-        start = organ.following(entered(self._guess(hypothesis))) if self._guesser else None
+        first = self._guess(hypothesis) if self._guesser else None
+        start = organ.following(entered(first)) if first else None
         guides = self._guides and entered(self._guides)
         result = fit_elastic(organ, seen, hypothesis.is_whole, hypothesis.is_anchored, start, guides)
         self._is_complete |= self.are_closed and hypothesis.is_whole and result.gap < NO_GAP
@@ -98,13 +101,18 @@ class OrganTrials:
         is_tissue = body.shares > 0.5 * body.shares.max()
         starts = np.vstack([organ.surface.positions[some], body.cells[is_tissue]])
         ends = starts + (result.displacements @ np.hstack([organ.values[:, some], body.values[:, is_tissue]])).T
+        distortion = LEAST_STRAIN**2 + result.energy + (STRAIN_PER_GAP * result.gap) ** 2
+        # A closed surface is a part only where something was cut away, and the rest then fits closely.
+        is_far_fetched = self.are_closed and not hypothesis.is_whole and result.gap > 2 * NO_GAP
+        is_mostly_seen = self._small.amount * hypothesis.scale**2 > WHOLE_VIEW * large.amount
         return Trial(
             hypothesis,
             self._places(hypothesis) * result.seen,
-            np.log((LEAST_STRAIN**2 + result.energy + (STRAIN_PER_GAP * result.gap) ** 2) / CHANCE_STRAIN**2),
+            np.log(distortion / CHANCE_STRAIN**2) + FAR_FETCHED * is_far_fetched,
             (apply_affine(np.linalg.inv(from_small), ends), apply_affine(large.to_world, starts)),
             large.to_world @ rigid_fit(ends, starts) @ from_small,
             result,
+            first if is_mostly_seen and not organ.vessels else None,
         )
 
     def least_cost(self, hypothesis: Hypothesis) -> float:
