@@ -36,7 +36,8 @@ BEYOND_THE_BODY = 0.032  # the gap of an elastic fit that is worth as much as th
 ELASTIC_PLACES = 3.0, 300.0  # how much the elastic prior counts, in those two views
 DETAIL_IN_A_NARROW_VIEW = 0.2  # of the spectrum's usual amplitudes
 STILL, STILL_PLACES = 0.02, 30.0  # the least motion to expect, and how much it counts
-ROUGH_GAP, ROUGH_STIFFNESS = 0.018, 30000.0
+ROUGH_GAP, ROUGH_STIFFNESS = 0.018, 34000.0
+TORN = 0.32  # an organ that moved further is not held to where it lay
 TIES = 150
 FINE_GUESS, GUESS_STEPS = 0.6, 8  # a wavelength, and steps of the solver
 
@@ -155,7 +156,10 @@ def _with_least_motion(problem: Problem, small: Framed, large: Framed, trials: l
         return replace(problem, ties=(Guess(*problem.space.enter((points, points)), sigma),))
     if best.hypothesis.is_whole and best.elastic and best.prior < SHARED_AXES_COST:
         points, shift = small.pooled(TIES).points().positions, large.spread.centre - small.spread.centre
-        partners = points + shift * (np.linalg.norm(shift) > 2 * NEAR * radius)
-        sigma = np.sqrt(len(points) / ROUGH_STIFFNESS) * max(1, ROUGH_GAP / max(best.elastic.gap, 1e-4)) ** 2
+        shift = shift * (np.linalg.norm(shift) > 2 * NEAR * radius)
+        starts, ends = best.learned or best.guess
+        motion = np.square(ends - starts - shift).sum(axis=1).mean() / radius**2
+        stiffness = ROUGH_STIFFNESS * min(best.elastic.gap / ROUGH_GAP, 1) ** 4 / (1 + (motion / TORN**2) ** 4)
+        sigma, partners = np.sqrt(len(points) / max(stiffness, 1)), points + shift
         return replace(problem, late_ties=(Guess(*problem.space.enter((points, partners)), sigma),))
     return problem
