@@ -1,7 +1,8 @@
 """Carries space along with points that go to their targets, in smooth steps that are too small to fold it."""
 
+from collections.abc import Callable
+
 import numpy as np
-import torch
 from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import grid_sample
@@ -9,32 +10,40 @@ from torch.nn.functional import grid_sample
 from anatreg.devices import CPU, on_device
 
 REACH = 3.0  # in widths
-STEPS = 10  # for each width
-STEEPEST = 0.6  # the largest difference between neighbouring velocities, in cells
-FADING = 0.03  # the density, relative to that inside the points, at which they take half of space along
+STEPS = 8  # for each width
+STEEPEST = 0.6  # the largest difference between neighbouring velocities, in widths
+FADING = 0.5  # the density, relative to that among the points, at which they take half of space along
+
+Pairs = tuple[np.ndarray, np.ndarray]
+"""(K, 3) places, and where each should go."""
+
+Pairing = Callable[[np.ndarray], Pairs]
+"""From where the points are now."""
 
 
-def flowed(nodes: np.ndarray, points: np.ndarray, targets: np.ndarray, widest: float, narrowest: float) -> np.ndarray:
-    """Where (N, 3) `nodes` end up. Each step's velocity is a Gaussian mean of the way that the points have left."""
-    places, goals, width = on_device(np.vstack([points, nodes]), CPU), on_device(targets, CPU), widest
-    while width >= narrowest:
-        for _ in range(STEPS):
-            ways = goals - places[: len(goals)]
-            if ways.norm(dim=1).max() < width / 4:
-                break
-            places += _velocities(places, ways, width)
-        width /= 2
-    return places[len(goals) :].numpy()
+class Flow:
+    def __init__(self, points: np.ndarray, nodes: np.ndarray) -> None:
+        """The (N, 3) `points` lead, and the (..., 3) `nodes` follow."""
+        self._places = on_device(np.vstack([points, nodes.reshape(-1, 3)]), CPU)
+        self.points, self.nodes = self._places.numpy()[: len(points)], self._places.numpy()[len(points) :]
+        self.nodes = self.nodes.reshape(nodes.shape)
+
+    def run(self, pairing: Pairing, widest: float, narrowest: float) -> None:
+        """Each step's velocity is a Gaussian mean of the way that is left, over a width that halves."""
+        for width in np.geomspace(widest, narrowest, max(1, round(np.log2(widest / narrowest)) + 1)):
+            for _ in range(STEPS):
+                starts, ends = pairing(self.points)
+                if np.abs(ends - starts).max() < width / 5:
+                    break
+                self._places += _velocities(self._places, starts, ends - starts, width)
 
 
-def _velocities(places: Tensor, ways: Tensor, width: float) -> Tensor:
-    """At (N, 3) `places`, the first of which have these `ways` to go."""
-    points = places[: len(ways)].numpy()
-    low = points.min(axis=0) - REACH * width
-    cubes = np.rint((points - low) / width).astype(int)
+def _velocities(places: Tensor, starts: np.ndarray, ways: np.ndarray, width: float) -> Tensor:
+    low = starts.min(axis=0) - REACH * width
+    cubes = np.rint((starts - low) / width).astype(int)
     shape = cubes.max(axis=0) + int(REACH) + 1
     keys = np.ravel_multi_index(tuple(cubes.T), tuple(shape))
-    sums = np.stack([np.bincount(keys, row, shape.prod()) for row in (*ways.numpy().T, None)], dtype=np.float32)
+    sums = np.stack([np.bincount(keys, row, shape.prod()) for row in (*ways.T, None)], dtype=np.float32)
     sums = ndimage.gaussian_filter(sums.reshape(4, *shape), (0, 1, 1, 1), mode="constant", truncate=2.0)
     field = sums[:3] / (sums[3] + FADING * np.median(sums[3].ravel()[keys]))
     steepest = max(np.abs(np.diff(field, axis=axis)).max() for axis in (1, 2, 3)) / width

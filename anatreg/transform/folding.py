@@ -21,6 +21,7 @@ CLEARLY_SAFE = 0.4
 AIM_ABOVE_FLOOR = 0.12
 ROUNDS_BEFORE_SHRINKING = 60
 BLUR_PASSES = 2
+EASED, EASING_ROUNDS = 0.16, 100
 
 
 def unfold(coefficients: Tensor) -> Tensor:
@@ -41,6 +42,27 @@ def unfold(coefficients: Tensor) -> Tensor:
                 coefficients = coefficients + step
             else:
                 coefficients = 0.9 * coefficients  # only a hopeless fit gets here; it ends at the identity at worst
+    return coefficients
+
+
+def eased(coefficients: Tensor) -> Tensor:
+    """Smooths, in place, the nodes where host coefficients fold. It does most of `unfold`'s work far sooner."""
+    values, shape = coefficients.numpy().reshape(-1, 3), coefficients.shape[:3]
+    offsets = np.indices((3, 3, 3)).reshape(3, -1).T - 1
+    around = offsets @ [shape[1] * shape[2], shape[2], 1]
+    beside, across = around[np.abs(offsets).sum(axis=1) <= 1], (4 - 3 * np.abs(offsets)) / 6
+    slopes = (offsets / 2 * across.prod(axis=1, keepdims=True) / across).astype(np.float32)  # of the spline at a node
+    is_free = np.pad(np.ones(np.subtract(shape, 2 * ZERO_LAYERS), bool), ZERO_LAYERS).ravel()
+    nodes = np.flatnonzero(np.pad((determinants(coefficients) < EASED).numpy(), (1, 2)))
+    for _ in range(EASING_ROUNDS):
+        nodes = nodes[is_free[nodes]]
+        folds = nodes[np.linalg.det(np.eye(3) + slopes.T @ values[nodes[:, None] + around]) < EASED]
+        if not len(folds):
+            break
+        nodes = np.unique(folds[:, None] + beside)
+        nodes = nodes[is_free[nodes]]
+        values[nodes] += 0.7 * (values[nodes[:, None] + beside].mean(axis=1) - values[nodes])
+        nodes = np.unique(nodes[:, None] + beside)
     return coefficients
 
 
