@@ -168,7 +168,7 @@ def test_the_elastic_forces_and_stiffness_are_the_energys_derivatives(keeps_volu
 def test_the_saved_cubic_spline_is_the_field_that_was_fitted():
     positions = columns(DATA.positions, CPU)
     waves, generator = Waves(Box.around(positions, 0.8), 0.3), torch.Generator().manual_seed(0)
-    deviations = torch.tensor(Spectrum.supple(len(DATA)).deviations(waves))
+    deviations = torch.tensor(Spectrum.supple().deviations(waves))
     parameters = deviations * torch.randn(3, len(deviations), generator=generator)
     parameters[:, :AFFINE_TERMS] = 0
     fitted, cubic = Field(waves, positions).displacements(parameters), SplineMap(waves, 3, CPU)

@@ -22,9 +22,7 @@ LOG_WAVENUMBERS = math.log(2) * np.arange(OCTAVES)
 LONGEST = 2.0  # the wavenumber, in radians per radius of the anatomy, below which the spectrum is flat
 STRAIN = 0.15  # the prior's deviation for each entry of the affine matrix
 MOST_STRAIN = 0.17  # amplitude times wavenumber; under a softer kernel a beating heart slides
-FEW_POINTS = 3000  # fewer can pull off the same strong bend only under a softer kernel
 VAGUE, SHARP = 0.65, 0.85  # the share of a match's variance that its partners agree on
-FIRST_OVERTONE, OVERTONE = 4, 2.0  # an octave, and a factor
 NEGLIGIBLE = 1e-3  # amplitude, in radii
 SPARE_OCTAVES = 0.6
 PRIOR_WAVES = 3.0  # an octave with fewer determined waves than this keeps about the amplitude it has
@@ -36,20 +34,14 @@ STEEPEST_FALL = 4.0  # in log amplitude per octave: from further down, an octave
 @dataclass(frozen=True)
 class Spectrum:
     log_amplitudes: np.ndarray  # (OCTAVES,), at wavenumbers 1, 2, 4, ...
-    most_strain: float
 
     @classmethod
-    def falling(cls, amplitude: float, power: float, most_strain: float = MOST_STRAIN) -> "Spectrum":
-        """From `amplitude` at wavenumber 1."""
-        return cls(math.log(amplitude) - power * LOG_WAVENUMBERS, most_strain)
-
-    @classmethod
-    def supple(cls, points: int) -> "Spectrum":
+    def supple(cls) -> "Spectrum":
         """Soft enough to find a full breath, as the search for correspondence needs."""
-        return cls.falling(0.3, 1.3, MOST_STRAIN * min(max(FEW_POINTS / points, 1), 4) ** 0.5)
+        return cls(math.log(0.3) - 1.3 * LOG_WAVENUMBERS)
 
     def times(self, factor: float) -> "Spectrum":
-        return Spectrum(self.log_amplitudes + math.log(factor), self.most_strain)
+        return Spectrum(self.log_amplitudes + math.log(factor))
 
     def deviations(self, waves: Waves) -> np.ndarray:
         """(4 + waves,): the prior's deviation of each parameter."""
@@ -60,10 +52,6 @@ class Spectrum:
         fades_at = np.interp(-math.log(NEGLIGIBLE), -self.log_amplitudes[2:], np.arange(2, OCTAVES))
         return 2 * math.pi / 2 ** (fades_at + SPARE_OCTAVES)
 
-    def growth_since(self, earlier: "Spectrum") -> float:
-        """The most that any of the long octaves has grown, as a logarithm."""
-        return float((self.log_amplitudes - earlier.log_amplitudes)[1:FIRST_OVERTONE].max())
-
     def fitted_to(self, field: Field, parameters: Tensor, information: Springs, sharpness: float) -> "Spectrum":
         """One update, for `parameters` that were solved under this spectrum."""
         # While matches are vague the fit lags behind the true deformation, and would suggest too stiff a kernel.
@@ -71,15 +59,11 @@ class Spectrum:
         ratios = self._excess(field, parameters, information) if confidence else 1
         updated = self.log_amplitudes + confidence * PACE * np.log(ratios)
         # Strain must not grow toward short waves, or they would chase noise.
-        updated = np.minimum(updated, math.log(self.most_strain) - LOG_WAVENUMBERS)
+        updated = np.minimum(updated, math.log(MOST_STRAIN) - LOG_WAVENUMBERS)
         falls = STEEPEST_FALL * np.arange(OCTAVES)
         updated = np.maximum.accumulate(updated + falls) - falls
-        # A strong bend has overtones, of about its amplitude times its strain. Without them it overshoots and folds.
-        for higher in range(FIRST_OVERTONE, OCTAVES):
-            overtone = 2 * updated[higher - 1] + LOG_WAVENUMBERS[higher - 1] + math.log(OVERTONE)
-            updated[higher] = max(updated[higher], overtone)
         updated[1:] = np.minimum.accumulate((updated + LOG_WAVENUMBERS)[1:]) - LOG_WAVENUMBERS[1:]
-        return Spectrum(updated.clip(-16), self.most_strain)
+        return Spectrum(updated.clip(-16))
 
     def _excess(self, field: Field, parameters: Tensor, information: Springs) -> np.ndarray:
         """Each octave's energy over the number of its waves that the data determine."""

@@ -7,11 +7,11 @@ from scipy.spatial.distance import cdist
 
 from anatreg.clouds.cloud import every_nth
 from anatreg.clouds.nearest import nearest_points
-from anatreg.clouds.overlap import CLOSED_GAP
 from anatreg.points import Orientation, OrientedPoints, in_order, main_points, parts_of
 from anatreg.priors.elastic import ElasticBody, cofactors, deformation_gradients
 
 MATCHES = 350  # from each side
+CLOSED_GAP = 0.02  # the length of the mean normal
 DEGREES = 3.0  # of Student's t
 VESSEL_WEIGHT = 0.4  # against the surface, whose closest points are more often the right ones
 FIRST_SIGMA, LEAST_SIGMA = 0.1, 0.006

@@ -14,12 +14,10 @@ from anatreg.solver.state import State
 from anatreg.terms.springs import Springs
 
 QUICK, AFTER_NARROWING = 6, (9, 18)  # iterations; the fewest and the most
-STILL_SOFTENING = 0.3  # growth in the logarithm of an amplitude
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
 # These are in cells.
 SETTLED, SETTLED_LOCALLY = 0.02, 0.025  # moved in an iteration
-SETTLED_IF_AFFINE = 0.06  # a sure affine fit goes on in the next level anyway
 STALE, STALE_IF_SURE = 0.05, (0.3, 0.15)  # moved since the neighbours were found; for vessels, and for surfaces
 MOST_NOISE = 0.3
 
@@ -38,12 +36,10 @@ def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[Stat
         if (count := count + 1) % em.settings.refresh_every:
             continue
         speed, local_speed, is_sure = _motion(em, state, step)
-        limit = SETTLED_IF_AFFINE if is_sure and not step.bends else SETTLED
-        is_settled = count >= fewest and speed < limit * step.cell and local_speed < SETTLED_LOCALLY * step.cell
+        is_settled = count >= fewest and speed < SETTLED * step.cell and local_speed < SETTLED_LOCALLY * step.cell
         before = state.spectrum
         if bends and step.learns_kernel:
             state = _with_fitted_spectrum(em, state)
-            is_settled &= not step.is_last or state.spectrum.growth_since(before) < STILL_SOFTENING
         if adaptation:
             adaptation.reweight()
         if is_settled or count >= most:

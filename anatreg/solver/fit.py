@@ -32,7 +32,7 @@ from anatreg.terms.settings import Settings
 # Lengths are in radii of the anatomy.
 GUESS_SIGMA = 0.03
 GOOD_GUESS, POOR_GUESS = 0.007, 0.02  # the typical gap that one leaves
-SLACK_PER_UNSEEN = 5.0
+SLACK_PER_UNSEEN, USUAL_UNSEEN = 5.0, 0.05
 
 
 def follow(problem: Problem, state: State, guess: tuple[Tensor, Tensor], wavelength: float, steps: int) -> State:
@@ -89,7 +89,7 @@ def start_level(problem: Problem, state: State, step: Step) -> tuple[EM, State]:
             components = _first_components(level, positions, is_guessed=step.bends)
         # Two whole organs may still show different stretches of their vessels.
         is_whole = problem.space.is_whole and not index
-        mixtures.append(Mixture(level, own, components, _balanced(problem, level, positions), is_whole))
+        mixtures.append(Mixture(level, own, components, _balanced(problem.settings, level, positions), is_whole))
     state = replace(state, mixtures=tuple(mixtures))
     solver = Solver(field, state.spectrum.deviations(state.waves), clusters, problem.elastic)
     return EM([*mixtures, *terms], solver, state, problem.settings), state
@@ -104,13 +104,10 @@ def _first_components(level: Resolution, positions: Tensor, is_guessed: bool) ->
     return Components.initial(count, level.cells / kappa**0.5, signed, FEWEST_DEGREES, kappa)
 
 
-def _balanced(problem: Problem, level: Resolution, positions: Tensor) -> Settings:
+def _balanced(settings: Settings, level: Resolution, positions: Tensor) -> Settings:
     """Balancing would stretch a part over the whole, so the side that has more must be free to stay unmatched."""
-    settings, unseen = problem.settings, unseen_shares(replace(level.centres, positions=positions), level.data)
-    return replace(
-        settings,
-        centre_slack=settings.centre_slack + SLACK_PER_UNSEEN * unseen[0],
-        data_slack=settings.data_slack + SLACK_PER_UNSEEN * unseen[1],
-        # A surface slides so freely that more rounds would stretch it over the least difference in coverage.
-        balancing_rounds=min(1, settings.balancing_rounds) if level.centres.is_surface else settings.balancing_rounds,
-    )
+    if level.centres.is_surface:  # it slides so freely that more rounds would do so over the least difference
+        return replace(settings, balancing_rounds=min(1, settings.balancing_rounds))
+    unseen = unseen_shares(replace(level.centres, positions=positions), level.data)
+    centres, data = (SLACK_PER_UNSEEN * max(share - USUAL_UNSEEN, 0) for share in unseen)
+    return replace(settings, centre_slack=settings.centre_slack + centres, data_slack=settings.data_slack + data)

@@ -64,10 +64,16 @@ class State:
 
     @classmethod
     def at_rest(cls, problem: Problem) -> "State":
-        device, pairs = problem.space.device, problem.space.pairs
-        spectrum = Spectrum.supple(sum(max(len(pair.centres), len(pair.data)) for pair in pairs))
+        device = problem.space.device
         parameters, coefficients = (torch.zeros(3, count, device=device) for count in (AFFINE_TERMS, 0))
-        return cls(Waves(problem.box, np.inf), parameters, parameters, spectrum, LocalKernel.none(device), coefficients)
+        return cls(
+            Waves(problem.box, np.inf),
+            parameters,
+            parameters,
+            Spectrum.supple(),
+            LocalKernel.none(device),
+            coefficients,
+        )
 
     def with_waves(self, wavelength: float) -> "State":
         """In a basis with waves that short. An infinite wavelength leaves the affine terms alone."""

@@ -52,7 +52,7 @@ def blended(warps: Sequence[Warp], regions: Sequence[Sequence[OrientedPoints]], 
         flow.run(_by(_outlines, images, are_pressed), narrower, spacing)
 
     missed, weights = np.zeros_like(nodes), np.ones(nodes.shape[:3])
-    for number in np.flatnonzero(~are_pressed):
+    for number in np.flatnonzero(~are_pressed).tolist():
         progress("Joining", 0.4 + 0.2 * number / len(warps))
         ends = np.array([clouds[number].min(axis=0), clouds[number].max(axis=0)]) - low
         first, last = (ends / spacing + [[-SKIN], [SKIN + 1]]).astype(int).clip(0, np.array(weights.shape) - 1)
