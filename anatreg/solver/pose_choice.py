@@ -26,7 +26,7 @@ LEAD = 0.06, 0.1  # in mismatch, past which a hypothesis is not worth a trial
 MOST_TRIALS = 4, 8
 A_TREE = 10  # radii of vessel; a single tube is shorter, and needs a trial to show how far it moved
 ANOTHER_POSE = 0.5  # radii between two fits
-FORGIVEN = 2 / 3  # of the misfit beyond a wrong pose's, up to 1
+FORGIVEN = 2 / 3  # of the misfit beyond a wrong pose's; a far poorer fit is forgiven nothing
 APART = 0.97  # the mismatch of sides that hardly touch
 FAR_FROM_GIVEN = 4.0  # nats
 OTHER_SCALE = 0.2  # the logarithm of a scale that landmarks show, if it is more than deformation would explain
@@ -91,9 +91,9 @@ def _ranked(trials: list[Trial], radius: float) -> list[Trial]:
     """With their costs. The second best of the poses that a search found is wrong, and shows what chance can reach."""
     searched = sorted((one for one in trials if not one.hypothesis.is_anchored), key=lambda one: one.misfit)
     chance = min([0.0, *(one.misfit for one in searched[1:] if one.distance_from(searched[0]) > ANOTHER_POSE * radius)])
-    costs = [
-        one.places / 2 * (one.misfit - FORGIVEN * min(max(one.misfit - chance, 0), 1)) + one.prior for one in trials
-    ]
+    excess = np.array([one.misfit for one in trials]) - chance
+    forgiven = FORGIVEN * np.minimum(excess, 2 - excess).clip(0)
+    costs = [one.places / 2 * (one.misfit - own) + one.prior for one, own in zip(trials, forgiven, strict=True)]
     return sorted((replace(one, cost=cost) for one, cost in zip(trials, costs, strict=True)), key=lambda one: one.cost)
 
 

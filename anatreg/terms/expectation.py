@@ -20,7 +20,7 @@ class Neighbours:
     def __init__(self, data: Cloud, nearest: Tensor) -> None:
         self.data, self.by_datum = data, Groups(nearest.flatten(), len(data))
         values = torch.cat([data.positions, data.directions, data.weights.log()[None]])
-        gathered = self.by_datum.spread(values).view(7, *nearest.shape)
+        gathered = values.index_select(1, self.by_datum.members).view(7, *nearest.shape)
         self.positions, self.directions, self.log_weights = gathered[:3], gathered[3:6], gathered[6]
 
 
@@ -55,7 +55,7 @@ class Pairs:
         squares, on_axis = dots(offsets, offsets), dots(offsets, self.axes[:, None]).square_()
         sideways = squares - on_axis if self.data.is_surface else on_axis
         are_abreast = (sideways < (squares - sideways).mul_(0.25).add_(reach.square())).float()
-        in_view = self.by_datum.spread(self.by_datum.sums(are_abreast.view(-1))).view_as(squares) * are_abreast.amax(0)
+        in_view = self.by_datum.sums(are_abreast.view(-1))[self.by_datum.members].view_as(squares) * are_abreast.amax(0)
         self.log_weights = self.log_weights.masked_fill(in_view == 0, -torch.inf)
 
 
@@ -106,7 +106,7 @@ def _balance(density: Tensor, pairs: Pairs, settings: Settings) -> Tensor:
     boost = None
     for _ in range(max(1, settings.balancing_rounds)):
         claims = by_datum.sums((density if boost is None else density * boost).view(-1)).add_(unmatched)
-        posteriors = by_datum.spread(demand / claims).view_as(density).mul_(density)
+        posteriors = (demand / claims).index_select(0, by_datum.members).view_as(density).mul_(density)
         if settings.balancing_rounds:
             boost = supply / posteriors.sum(0).add_(supply, alpha=settings.centre_slack)
     return posteriors if boost is None else posteriors.mul_(boost)
