@@ -11,17 +11,24 @@ from typing import TYPE_CHECKING, Any
 from anatreg.errors import AnatregError, CancelledError, InputError
 
 if TYPE_CHECKING:
+    from anatreg.registration import register_anatomy as register
     from anatreg.registration import register_shapes, register_vessels
     from anatreg.result import Result
 
 __version__ = "0.3.0"
-__all__ = ["AnatregError", "CancelledError", "InputError", "Result", "register_shapes", "register_vessels"]
+__all__ = ["AnatregError", "CancelledError", "InputError", "Result", "register", "register_shapes", "register_vessels"]
 
 # Loaded on first use: Slicer imports this package at start-up, when torch may not even be installed.
-_HOMES = {"register_shapes": "registration", "register_vessels": "registration", "Result": "result"}
+_HOMES = {
+    "register": "registration.register_anatomy",
+    "register_shapes": "registration.register_shapes",
+    "register_vessels": "registration.register_vessels",
+    "Result": "result.Result",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'anatreg' has no attribute {name!r}")
-    return getattr(import_module(f"anatreg.{_HOMES[name]}"), name)
+    module, member = _HOMES[name].split(".")
+    return getattr(import_module(f"anatreg.{module}"), member)

@@ -16,11 +16,12 @@ from anatreg.errors import InputError
 
 # Each is a module of `anatreg.commands`. Only the one that is named gets imported, so help comes at once.
 COMMANDS = {
+    "register": "Align any mix of organs and vessel trees with one transform.",
     "vessels": "Align two vessel trees.",
     "shape": "Align two organ surfaces.",
     "apply": "Carry scans, segmentations, models and markups across a result.",
     "batch": "Align every pair in a list, and sum them up in one table.",
-    "demo": "Align a generated vessel tree and a generated organ.",
+    "demo": "Align a generated vessel tree, an organ, and a liver with its veins.",
     "train": "Train a shape network on your own shapes, on generated ones, or on both.",
 }
 BAD_INPUT, INTERRUPTED = 2, 130

@@ -14,6 +14,7 @@ CHOICES = {
     "pose": ("auto", "keep", "search"),
 }
 STIFFNESS_RANGE = 0.01, 100.0
+ORGAN, VESSELS, RIGID, MEASURE = TREATMENTS = "organ", "vessels", "rigid", "measure"  # of a single structure
 
 
 @dataclass(frozen=True, kw_only=True)

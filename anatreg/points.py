@@ -30,19 +30,27 @@ class OrientedPoints:
     edges: np.ndarray | None = None  # (E, 2), neighbours along a centerline; None for a bare cloud
     parts: np.ndarray | None = None  # (N,): a point matches only its own part; part ~k is where part k ends
     outward: bool = False  # the normals point out, though they are compared without sign since the other side's do not
+    outward_parts: tuple[int, ...] = ()  # where that holds for some parts only
 
     def __len__(self) -> int:
         return len(self.positions)
 
     @property
     def has_outside(self) -> bool:
-        return self.outward or self.orientation is Orientation.NORMAL
+        if self.outward or self.orientation is Orientation.NORMAL:
+            return True
+        parts = parts_of(self) if self.outward_parts else None
+        return parts is not None and bool(np.isin(np.maximum(parts, ~parts), self.outward_parts).all())
+
+    def unsigned(self) -> "OrientedPoints":
+        """A surface whose normals are to be compared without their sign."""
+        return replace(self, orientation=Orientation.UNSIGNED_NORMAL, outward=self.has_outside)
 
     def only(self, kept: np.ndarray | slice) -> "OrientedPoints":
         """The points that `kept` picks, without connectivity."""
         radii, parts = (None if values is None else values[kept] for values in (self.radii, self.parts))
         arrays = self.positions[kept], self.directions[kept], self.weights[kept]
-        return OrientedPoints(*arrays, self.orientation, radii, parts=parts, outward=self.outward)
+        return OrientedPoints(*arrays, self.orientation, radii, None, parts, self.outward, self.outward_parts)
 
     def keeping(self, kept: np.ndarray) -> "OrientedPoints":
         """The points where `kept` is true, with the edges among them."""
@@ -60,6 +68,7 @@ def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:
     starts = np.cumsum([0, *map(len, clouds)])
     radii = [cloud.radii for cloud in clouds if cloud.radii is not None]
     edges = [cloud.edges + start for cloud, start in zip(clouds, starts, strict=False) if cloud.edges is not None]
+    outward = tuple(part for part, cloud in parts.items() if part >= 0 and cloud.has_outside)
     return OrientedPoints(
         np.vstack([cloud.positions for cloud in clouds]),
         np.vstack([cloud.directions for cloud in clouds]),
@@ -68,7 +77,8 @@ def joined(parts: Mapping[int, OrientedPoints]) -> OrientedPoints:
         np.concatenate(radii) if len(radii) == len(clouds) else None,
         np.vstack(edges) if edges else None,
         np.repeat(list(parts), np.diff(starts)),
-        all(cloud.has_outside for part, cloud in parts.items() if part >= 0),
+        len(outward) == sum(part >= 0 for part in parts),
+        outward,
     )
 
 

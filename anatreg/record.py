@@ -16,7 +16,7 @@ from anatreg.transform.warp import Warp
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    kind: str  # "vessels" or "shape"
+    kind: str  # "vessels", "shape", or "register" for any mix
     moving: Anatomy = field(repr=False)  # these three are in LPS whatever `space` is
     fixed: Anatomy = field(repr=False)
     warp: Warp = field(repr=False)
@@ -28,6 +28,7 @@ class Record:
     space: str = "LPS"
     initial_affine: np.ndarray | None = field(default=None, repr=False)  # from fixed to moving points, in LPS
     pose: PoseSupport = field(default=PoseSupport(), repr=False)
+    unpaired: dict[str, list[str]] = field(default_factory=dict)  # names without a partner, by side
 
     @cached_property
     def quality(self) -> Quality:

@@ -1,21 +1,35 @@
-"""The two jobs, from whatever the user gives to a `Result`."""
+"""The three jobs, from whatever the user gives to a `Result`."""
 
 import time
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from anatreg.alignment import align_structures
 from anatreg.devices import choose_device, run_on
+from anatreg.errors import InputError
 from anatreg.files.initial_transform import TransformSource, load_initial_transform
 from anatreg.files.inputs import Side
 from anatreg.files.landmarks import LandmarkSource, load_landmark_pairs
 from anatreg.files.segments import SegmentChoice
-from anatreg.files.sides import load_sides
-from anatreg.geometry.anatomy import shape_anatomies, vessel_anatomies
+from anatreg.files.sides import load_sides, load_whole_sides
+from anatreg.files.treatments import Treatments, checked_treatments, treatments_of
+from anatreg.geometry.anatomy import mixed_anatomies, shape_anatomies, vessel_anatomies
 from anatreg.options import Options
 from anatreg.progress import Progress, part_of, silent
 from anatreg.result import Result
 
 EXTRACTORS = {"vessels": vessel_anatomies, "shape": shape_anatomies}
+
+
+def register_anatomy(moving: Side, fixed: Side, **options: Any) -> Result:
+    """`anatreg.register`: aligns any mix of organs and vessel trees with one transform.
+
+    A side is a file or image with several segments, a folder with a file for each structure, or a dict of inputs by
+    name. Structures pair by name, or by label where there are none, and each is an organ or a vessel tree by its shape.
+    `treat={"tumour": "measure", "rib*": "rigid", "aorta": "vessels"}` overrules that. See `register` for the rest.
+    """
+    return register("register", moving, fixed, **options)
 
 
 def register_vessels(moving: Side, fixed: Side, **options: Any) -> Result:
@@ -37,6 +51,7 @@ def register(
     moving_segment: SegmentChoice = None,
     fixed_segment: SegmentChoice = None,
     pair_by_name: bool = False,
+    treat: Treatments | None = None,
     moving_landmarks: LandmarkSource | None = None,
     fixed_landmarks: LandmarkSource | None = None,
     initial_transform: TransformSource | None = None,
@@ -54,6 +69,9 @@ def register(
     """
     settings, clock = Options(**options), [time.perf_counter()]
     device = choose_device(settings.device)
+    wishes = {} if treat is None else checked_treatments(treat)
+    if wishes and kind in EXTRACTORS:
+        raise InputError(f"The option treat is for the kind register, not {kind}.")
     progress("Reading", 0.0)
     landmarks = load_landmark_pairs(moving_landmarks, fixed_landmarks, space)
     initial = None if initial_transform is None else load_initial_transform(initial_transform, space)
@@ -61,22 +79,41 @@ def register(
         segment if moving_segment is None else moving_segment,
         segment if fixed_segment is None else fixed_segment,
     )
-    moving_parts, fixed_parts, notes = load_sides(moving, fixed, segments, pair_by_name, space)
+    if kind in EXTRACTORS:
+        loaded, extract = load_sides(moving, fixed, segments, pair_by_name, space), EXTRACTORS[kind]
+    else:
+        loaded = load_whole_sides(moving, fixed, segments, space, part_of(progress, 0.0, 0.05))
+        treatments, unmet = treatments_of([*loaded.moving, *chain(*loaded.unpaired.values())], wishes)
+        loaded.notes.extend(unmet)
+        extract = partial(mixed_anatomies, treatments=treatments)
     clock.append(time.perf_counter())
-    sides = EXTRACTORS[kind](moving_parts, fixed_parts, part_of(progress, 0.05, 0.45))
+    sides = extract(loaded.moving, loaded.fixed, part_of(progress, 0.05, 0.45))
     clock.append(time.perf_counter())
 
-    lost = [name for name in moving_parts if name not in sides[0].parts]
-    notes += [f"The segment {name!r} has no centerline, and was left out." for name in lost]
+    lost = [name for name in loaded.moving if name not in sides[0].members]
+    notes = loaded.notes + [f"The segment {name!r} has no centerline, and was left out." for name in lost]
     guides = landmarks if settings.landmark_use == "guide" else None
-    job, aligning = ((sides[0].points,), (sides[1].points,), settings), part_of(progress, 0.45, 1.0)
+    job, aligning = (sides[0].fitted, sides[1].fitted, settings), part_of(progress, 0.45, 1.0)
     found, device, note = run_on(
-        device, settings.device, lambda place: align_structures(*job, place, guides, aligning, initial)
+        device,
+        settings.device,
+        lambda place: align_structures(*job, place, guides, aligning, initial, sides[0].rigid_parts),
     )
     notes += [note] if note else []
     clock.append(time.perf_counter())
     progress("Done", 1.0)
     seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
     return Result(
-        kind, *sides, found.warp, settings, device.type, seconds, landmarks, tuple(notes), space, initial, found.pose
+        kind,
+        *sides,
+        found.warp,
+        settings,
+        device.type,
+        seconds,
+        landmarks,
+        tuple(notes),
+        space,
+        initial,
+        found.pose,
+        loaded.unpaired,
     )

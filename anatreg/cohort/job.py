@@ -8,6 +8,7 @@ from typing import Any
 from anatreg import __version__
 from anatreg.cohort.pairs import Pair
 from anatreg.errors import InputError
+from anatreg.files.folders import structure_files
 from anatreg.files.outputs import check_output, read_report, write_result
 from anatreg.files.reading import check_readable
 
@@ -45,6 +46,8 @@ def _fingerprint(pair: Pair) -> str:
 
 
 def _digest(path: Path) -> str:
+    if files := structure_files(path):  # their names pair them
+        return hashlib.sha256(ascii({name: _digest(one) for name, one in files.items()}).encode()).hexdigest()
     if path.is_dir():  # of DICOM slices
         return hashlib.sha256(str(sorted(_digest(one) for one in path.iterdir() if one.is_file())).encode()).hexdigest()
     check_readable(path)

@@ -11,9 +11,10 @@ from unicodedata import normalize
 
 from anatreg.errors import InputError
 from anatreg.files.sheets import Row, Sheet, read_sheet
+from anatreg.files.treatments import parse_treatments
 from anatreg.options import CHOICES
 
-KINDS = {"vessels": "vessels", "vessel": "vessels", "shape": "shape", "shapes": "shape"}
+KINDS = {"register": "register", "vessels": "vessels", "vessel": "vessels", "shape": "shape", "shapes": "shape"}
 FILE_COLUMNS = "moving", "fixed", "moving_landmarks", "fixed_landmarks", "initial_transform"
 SEGMENT_COLUMNS = "segment", "moving_segment", "fixed_segment"
 ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -47,11 +48,12 @@ def read_pairs(path: Path, kind: str | None, defaults: Mapping[str, Any]) -> tup
     if not sheet.body:
         raise InputError(f"{path} lists no pairs.")
     columns = {
-        heading: sheet.column(heading) for heading in ("kind", "pose", "mirror", *FILE_COLUMNS, *SEGMENT_COLUMNS)
+        heading: sheet.column(heading)
+        for heading in ("kind", "pose", "mirror", "treat", *FILE_COLUMNS, *SEGMENT_COLUMNS)
     }
     columns["name"] = sheet.column(*NAME_COLUMNS)
     if kind is None and columns["kind"] is None:
-        raise InputError(f"{path} has no column named kind: add one, or give --kind vessels or --kind shape.")
+        raise InputError(f"{path} has no column named kind: add one, or give --kind register, vessels or shape.")
     pairs, seen = [], Counter[str]()
     for number, row in enumerate(sheet.body, start=1):
         pair = Pair(row[columns["name"]] or f"pair-{number}", row[columns["kind"]] or kind or "", {})
@@ -60,8 +62,10 @@ def read_pairs(path: Path, kind: str | None, defaults: Mapping[str, Any]) -> tup
             if seen[pair.folder_name.casefold()] > 1:
                 raise InputError(f"{sheet.place(row)} repeats the name {pair.name!r}.")
             if pair.kind.casefold() not in KINDS:
-                raise InputError(f"{sheet.place(row)} has the kind {pair.kind!r}, not vessels or shape.")
-            pairs.append(Pair(pair.name, KINDS[pair.kind.casefold()], {**defaults, **_arguments(sheet, row, columns)}))
+                raise InputError(f"{sheet.place(row)} has the kind {pair.kind!r}, not register, vessels or shape.")
+            own_kind = KINDS[pair.kind.casefold()]
+            shared = {name: value for name, value in defaults.items() if name != "treat" or own_kind == "register"}
+            pairs.append(Pair(pair.name, own_kind, shared | _arguments(sheet, row, columns)))
         except InputError as error:
             pairs.append(replace(pair, problem=str(error)))
     header = sheet.rows[sheet.first].cells
@@ -83,4 +87,6 @@ def _arguments(sheet: Sheet, row: Row, columns: Mapping[str, int | None]) -> dic
             if cell not in choices:
                 raise InputError(f"{sheet.place(row)} has {cells[name]!r} for {name}, not {', '.join(choices)}.")
             options[name] = choices[cell]
+    if cells["treat"]:
+        options["treat"] = parse_treatments(cells["treat"].split("|"))
     return files | options

@@ -9,15 +9,24 @@ from typing import Any
 
 from anatreg.cohort.pairs import Pair
 from anatreg.errors import InputError
-from anatreg.files.exports import MEASURES, as_text, number, write_csv
+from anatreg.files.exports import (
+    ARROW,
+    MEASURES,
+    STAGES,
+    STRUCTURE_MEASURES,
+    as_text,
+    listed_structures,
+    number,
+    structure_rows,
+    write_csv,
+)
 from anatreg.files.outputs import OVERLAY, REPORT
 from anatreg.files.pages import element, link, table, write_page
 from anatreg.files.sheets import read_sheet
 from anatreg.files.whole import check_file, whole_files
 
-TABLE, PAGE = "summary.csv", "summary.html"
+TABLE, PAGE, STRUCTURES = "summary.csv", "summary.html", "structures.csv"
 VERDICTS = "good", "check", "failed", "error"
-STAGES = "before", "after"
 ON_THE_PAGE = "mean_surface_distance", "dice", "landmark_error"
 
 
@@ -41,8 +50,10 @@ class Entry:
 
 def check_summary(output: Path, pairs: Sequence[Pair], overwrite: bool, list_path: Path) -> None:
     """A summary is renewed freely only if the new one will cover every result in it."""
-    for name in (TABLE, PAGE):
+    for name in (TABLE, PAGE, STRUCTURES):
         check_file(output / name, overwrite=True, inputs=[list_path])
+    if not overwrite and (output / STRUCTURES).exists() and not (output / TABLE).exists():
+        raise InputError(f"{output / STRUCTURES} is not from a batch: choose another folder, or add --overwrite.")
     if overwrite or not (output / TABLE).exists():
         return
     sheet = read_sheet(output / TABLE, lambda row: "report" in row.headings)
@@ -55,7 +66,12 @@ def write_summary(output: Path, entries: Sequence[Entry]) -> None:
     figures = [f"{measure}_{stage}" for measure in MEASURES for stage in STAGES]
     header = ["name", "kind", "verdict", "reason", *figures, "matched_moving", "matched_fixed", "seconds", "report"]
     rows = [_row(entry) for entry in entries]
-    with whole_files(output, [PAGE, TABLE]) as staging:
+    structures = _structure_table(entries)
+    # An earlier table of structures is renewed even if it ends up empty, so that it never describes another run.
+    has_structures = len(structures) > 1 or (output / STRUCTURES).exists()
+    with whole_files(output, [PAGE, *[STRUCTURES] * has_structures, TABLE]) as staging:
+        if has_structures:
+            write_csv(staging / STRUCTURES, structures)
         write_csv(staging / TABLE, [header, *(row + [""] * (len(header) - len(row)) for row in rows)])
         _write_page(staging / PAGE, entries)
 
@@ -71,11 +87,26 @@ def _row(entry: Entry) -> list[str]:
         return words
     values = [entry.figure(measure, stage) for measure in MEASURES for stage in STAGES]
     values += [entry.report["matched_moving"], entry.report["matched_fixed"], sum(entry.report["seconds"].values())]
-    return [
-        *words,
-        *("" if value is None else f"{value:.6g}" for value in values),
-        f"{entry.pair.folder_name}/{REPORT}",
-    ]
+    return [*words, *map(_cell, values), f"{entry.pair.folder_name}/{REPORT}"]
+
+
+def _structure_table(entries: Sequence[Entry]) -> list[list[str]]:
+    """A row for each structure of each pair, and for each that has no partner."""
+    figures = [(measure, stage) for measure in STRUCTURE_MEASURES for stage in STAGES]
+    others = "fixed_volume", "matched_moving", "matched_fixed"
+    rows = [["name", "structure", "kind", "role", *(f"{measure}_{stage}" for measure, stage in figures), *others]]
+    for entry in entries:
+        name, report = as_text(entry.pair.name), entry.report or {}
+        for one in listed_structures(report):
+            values = [*(one[stage][measure] for measure, stage in figures), *(one[key] for key in others)]
+            rows.append([name, as_text(one["name"]), one["kind"], one["role"], *map(_cell, values)])
+        for side, alone in report.get("unpaired", {}).items():
+            rows += [[name, as_text(one), "", f"only {side}", *[""] * (len(rows[0]) - 4)] for one in alone]
+    return rows
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None else f"{value:.6g}"
 
 
 def _write_page(path: Path, entries: Sequence[Entry]) -> None:
@@ -100,9 +131,14 @@ def _write_page(path: Path, entries: Sequence[Entry]) -> None:
             [["Name", "Verdict", *(MEASURES[measure] for measure in shown), "Reason"], *rows],
             shades=["" if entry.verdict == "good" else entry.verdict for entry in entries],
         ),
+        *(
+            element("details", element("summary", f"Each structure of {entry.pair.name}"), table(structures))
+            for entry in entries
+            if (structures := structure_rows(entry.report or {}))
+        ),
     )
 
 
 def _change(entries: Sequence[Entry], measure: str) -> str:
     stages = [[value for entry in entries if (value := entry.figure(measure, stage)) is not None] for stage in STAGES]
-    return "\N{NO-BREAK SPACE}→\N{NO-BREAK SPACE}".join(number(median(values)) for values in stages if values)
+    return ARROW.join(number(median(values)) for values in stages if values)

@@ -10,7 +10,13 @@ from anatreg.cohort.job import run_pair
 from anatreg.cohort.pairs import read_pairs
 from anatreg.cohort.summary import PAGE, TABLE, Entry, check_summary, tally, write_summary
 from anatreg.cohort.workers import run_in_workers
-from anatreg.commands.registering import ALIGNMENT_FAILED, add_options, add_segment_arguments, given_options
+from anatreg.commands.registering import (
+    ALIGNMENT_FAILED,
+    add_options,
+    add_segment_arguments,
+    add_treat_argument,
+    given_options,
+)
 from anatreg.errors import InputError
 from anatreg.files.whole import SCRATCH_PREFIX
 from anatreg.progress import Progress
@@ -25,10 +31,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a CSV file with the columns moving and fixed, and maybe name and kind",
     )
     add("--output", type=Path, required=True, metavar="DIR", help="for a folder per pair and the summary")
-    add("--kind", choices=["vessels", "shape"], help="for rows that state none")
+    add("--kind", choices=["register", "vessels", "shape"], help="for rows that state none")
     add("--workers", type=int, default=1, metavar="N", help="pairs to register at once; default: 1")
     add("--overwrite", action="store_true", help="replace results that came from other files, options or versions")
     add_segment_arguments(parser)
+    add_treat_argument(parser)
     add_options(parser, "shape")
     parser.epilog = "To resume a run, give the same command again."
 

@@ -1,12 +1,15 @@
-"""What `anatreg vessels` and `anatreg shape` share."""
+"""What `anatreg register`, `anatreg vessels` and `anatreg shape` share."""
 
 import argparse
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from anatreg.files.exports import structure_rows
 from anatreg.files.outputs import check_output
 from anatreg.files.reading import check_readable
+from anatreg.files.report import report_of
+from anatreg.files.treatments import parse_treatments
 from anatreg.options import CHOICES, Options
 from anatreg.progress import Progress
 
@@ -28,22 +31,32 @@ INPUT_OPTIONS = (
 
 def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
     add = parser.add_argument
-    add("moving", type=Path, metavar="MOVING", help="the structure to carry across")
-    add("fixed", type=Path, metavar="FIXED", help="the structure to align it with")
+    what = "a file with several segments, or a folder of structures," if kind == "register" else "the structure"
+    add("moving", type=Path, metavar="MOVING", help=f"{what} to carry across")
+    add("fixed", type=Path, metavar="FIXED", help=f"{what} to align it with")
     add("--output", type=Path, required=True, metavar="DIR", help="for transform.h5, report.json and overlay.png")
     add("--overwrite", action="store_true", help="replace an earlier result in DIR")
-    add_segment_arguments(parser)
+    add_segment_arguments(parser, can_join=kind != "register")
+    if kind == "register":
+        add_treat_argument(parser)
     add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
     add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
     add_options(parser, kind)
 
 
-def add_segment_arguments(parser: argparse.ArgumentParser) -> None:
+def add_segment_arguments(parser: argparse.ArgumentParser, can_join: bool = True) -> None:
     add = parser.add_argument
-    add("--segment", action="append", metavar="NAME_OR_LABEL", help="what to take from label maps; repeat to join")
+    about = "what to take from label maps; repeat to join" if can_join else "take only this structure; repeat for more"
+    add("--segment", action="append", metavar="NAME_OR_LABEL", help=about)
     add("--moving-segment", action="append", metavar="NAME_OR_LABEL", help="the same for MOVING alone")
     add("--fixed-segment", action="append", metavar="NAME_OR_LABEL", help="the same for FIXED alone")
-    add("--pair-by-name", action="store_true", help="match each segment with its namesake instead of joining them")
+    if can_join:
+        add("--pair-by-name", action="store_true", help="match each segment with its namesake instead of joining them")
+
+
+def add_treat_argument(parser: argparse.ArgumentParser) -> None:
+    about = "take a structure as organ, vessels or rigid, or only measure it; * in NAME is any text; repeat for more"
+    parser.add_argument("--treat", action="append", metavar="NAME=HOW", help=about)
 
 
 def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
@@ -56,7 +69,7 @@ def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
     add("--method", choices=CHOICES["method"], help="the mixture model")
     add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")
     add("--device", choices=CHOICES["device"], help="auto takes a GPU if there is one")
-    if kind == "shape":
+    if kind != "vessels":
         add("--mode", choices=CHOICES["mode"], help="network then mixture, network alone, or mixture alone")
         add("--weights", type=Path, metavar="FILE", help="a network from `anatreg train`")
 
@@ -69,6 +82,8 @@ def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
     for name in FILE_ARGUMENTS:
         if name in given:
             check_readable(given[name], or_folder=name in ("moving", "fixed"))
+    if "treat" in given:
+        settings["treat"] = parse_treatments(given["treat"])
     return settings | {name: given[name] for name in INPUT_OPTIONS if name in given}
 
 
@@ -90,6 +105,9 @@ def summarise(result: "Result", folder: Path) -> int:
     print(f"Mean distance: {before.mean_surface_distance:.3g} before, {after.mean_surface_distance:.3g} after.")
     if after.landmark_error is not None:
         print(f"Error at the landmarks: {before.landmark_error:.3g} before, {after.landmark_error:.3g} after.")
+    if rows := structure_rows(report_of(result), " -> "):
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        print(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), sep="\n")
     print(f"Verdict: {quality.verdict}. {quality.reason}", *result.notes, sep="\n")
     print(f"The picture is {folder / 'overlay.png'}, beside transform.h5 and report.json.")
     return ALIGNMENT_FAILED if quality.verdict == "failed" else 0

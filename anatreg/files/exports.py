@@ -17,7 +17,16 @@ MEASURES = {
     "dice": "Overlap (Dice, 0 to 1)",
     "landmark_error": "Mean error at the landmarks (mm)",
 }
-TITLES = {"vessels": "Vessel registration", "shape": "Shape registration"}
+STRUCTURE_MEASURES = {
+    "dice": "Dice",
+    "mean_surface_distance": "Mean distance (mm)",
+    "hd95": "HD95 (mm)",
+    "volume": "Volume (mL)",
+}
+STAGES = "before", "after"
+ROLE_WORDS = {"fit": "", "rigid": ", rigid", "measure": ", only measured"}
+ARROW = "\N{NO-BREAK SPACE}→\N{NO-BREAK SPACE}"
+TITLES = {"vessels": "Vessel registration", "shape": "Shape registration", "register": "Anatomy registration"}
 
 
 def table_rows(report: Mapping[str, Any]) -> list[list[str]]:
@@ -38,11 +47,45 @@ def table_rows(report: Mapping[str, Any]) -> list[list[str]]:
     ]
 
 
+def listed_structures(report: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """None for one unnamed pair, whose figures are the whole run's, or for a report from before they were kept."""
+    return [one for one in report.get("structures", ()) if one["name"]]
+
+
+def structure_rows(report: Mapping[str, Any], arrow: str = ARROW) -> list[list[str]]:
+    """The header, then a row for each structure with `arrow` between before and after. Empty if none is listed."""
+    rows = [
+        [
+            one["name"],
+            one["kind"] + ROLE_WORDS[one["role"]],
+            *(
+                arrow.join(filter(None, (_shown(key, one[stage][key]) for stage in STAGES)))
+                for key in STRUCTURE_MEASURES
+            ),
+            _shown("volume", one["fixed_volume"]),
+            f"{100 * one['matched_moving']:.0f}, {100 * one['matched_fixed']:.0f}",
+        ]
+        for one in listed_structures(report)
+    ]
+    header = ["Structure", "Taken as", *STRUCTURE_MEASURES.values(), "Fixed volume (mL)", "Matched: moving, fixed (%)"]
+    return [header, *rows] if rows else []
+
+
+def _shown(measure: str, value: float | None) -> str:
+    return number(value / 1000 if value and measure == "volume" else value)
+
+
 def write_table(path: str | PathLike[str], report: Mapping[str, Any]) -> None:
     """The table as CSV, followed by what was registered and the verdict."""
     about = [*_inputs(report), ("Verdict", report["verdict"]), ("Reason", report["reason"])]
     about += [("Note", note) for note in report["notes"]]
-    write_csv(Path(path), [*table_rows(report), *([name, "", as_text(value)] for name, value in about)])
+    structures = [
+        [as_text(f"{one['name']}: {words}"), *(_shown(key, one[stage][key]) for stage in STAGES)]
+        for one in (listed_structures(report) if report["kind"] == "register" else ())
+        for key, words in STRUCTURE_MEASURES.items()
+        if one["after"][key] is not None
+    ]
+    write_csv(Path(path), [*table_rows(report), *structures, *([name, "", as_text(value)] for name, value in about)])
 
 
 def write_html(path: str | PathLike[str], report: Mapping[str, Any], pictures: Mapping[str, bytes]) -> None:
@@ -63,6 +106,7 @@ def write_html(path: str | PathLike[str], report: Mapping[str, Any], pictures: M
         *(element("p", note, class_="banner") for note in report["notes"]),
         element("h2", "Before and after"),
         table(table_rows(report)),
+        *([element("h2", "Each structure"), table(structures)] if (structures := structure_rows(report)) else []),
         *(figure(caption, png) for caption, png in pictures.items()),
         element("h2", "Settings"),
         facts(settings + run),

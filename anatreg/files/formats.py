@@ -26,12 +26,17 @@ def format_of(path: Path) -> str:
     extension = known_extension(path, known := (*IMAGES, *MODELS, *POINTS, ".swc", DICOM))
     if extension == ".vtk" and b"DATASET STRUCTURED_POINTS" in start:
         return OTHER_IMAGE
-    if extension or start[128:132] == b"DICM":
+    if extension or is_dicom(path):
         return extension or DICOM
     with calling_itk(path):
         if known_extension(path, (".nhdr", ".mhd")) or sitk.ImageFileReader.GetImageIOFromFileName(str(path)):
             return OTHER_IMAGE
     raise InputError(f"{path} is not of a type that can be read ({', '.join(known)}, or an image that ITK reads).")
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM" or known_extension(path, [DICOM]) is not None
 
 
 def is_image(file_format: str) -> bool:

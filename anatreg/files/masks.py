@@ -1,11 +1,12 @@
 """Label maps and segmentations to cropped binary masks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
 
-from anatreg.errors import InputError
+from anatreg.errors import EmptyInputError, InputError
 from anatreg.files.grid import Grid, layers_of
 from anatreg.files.images import as_volume
 from anatreg.files.segments import Segment, SegmentChoice, choose_segments, declared_segments
@@ -51,13 +52,41 @@ class LabelMap:
 
     def mask(self, segments: Sequence[Segment]) -> sitk.Image:
         """As 0 and 1, with one voxel of background around them wherever the scan has one."""
-        inside = np.zeros(self._layers.shape[:3], bool)
+        around = self._box_around(segments)
+        layers = self._layers[around]
+        inside = np.zeros(layers.shape[:3], bool)
         for segment in segments:
-            inside |= self._layers[..., segment.layer] == segment.label
+            inside |= layers[..., segment.layer] == segment.label
         box = _content_box(f"The chosen segment of {self.name}", inside[..., None])
         if (count := np.count_nonzero(inside)) < FEWEST_POINTS:
-            raise InputError(f"{self.name} has too few voxels set ({count}; at least {FEWEST_POINTS} are needed).")
-        return self._grid.part(_corner(box), self._grid.size).image(inside[box].view(np.uint8))
+            raise EmptyInputError(f"{self.name} has too few voxels set ({count}; at least {FEWEST_POINTS} are needed).")
+        return self._grid.part(_corner(around) + _corner(box), self._grid.size).image(inside[box].view(np.uint8))
+
+    def _box_around(self, segments: Sequence[Segment]) -> tuple[slice, ...]:
+        """Among many segments, each then costs its own size and not the whole image's."""
+        keys = [(one.layer, one.label) for one in segments]
+        corners = [self._corners[key] for key in keys if key in self._corners] if len(self.segments) > 2 else []
+        return _box_of(np.vstack(corners).T) if corners else (slice(0, None),) * 3
+
+    @cached_property
+    def _corners(self) -> dict[tuple[int, float], np.ndarray]:
+        """(2, 3): the least and greatest index of each layer's labels, from one pass over the voxels."""
+        corners: dict[tuple[int, float], np.ndarray] = {}
+        for layer, volume in enumerate(np.moveaxis(self._layers, 3, 0)):
+            labels = np.unique([one.label for one in self.segments if one.layer == layer])
+            least, most = np.full((3, len(labels)), max(volume.shape)), np.zeros((3, len(labels)), int)
+            for index, plane in enumerate(volume):
+                # The ends of the runs along a row are enough.
+                is_end = np.ones(plane.shape, bool)
+                is_end[:, 1:-1] = (plane[:, 1:-1] != plane[:, :-2]) | (plane[:, 1:-1] != plane[:, 2:])
+                places = np.divmod(np.flatnonzero(is_end & (plane != 0)), plane.shape[1])
+                owners = np.searchsorted(labels, plane[places])
+                for axis, values in enumerate((np.full(len(owners), index), *places)):
+                    np.minimum.at(least[axis], owners, values)
+                    np.maximum.at(most[axis], owners, values)
+            boxes = np.stack([least.T, most.T], axis=1)
+            corners |= {(layer, label): box for label, box in zip(labels.tolist(), boxes, strict=True)}
+        return corners
 
 
 def mask_of(name: str, image: sitk.Image, choice: SegmentChoice) -> sitk.Image:
@@ -79,12 +108,17 @@ def _content_box(name: str, layers: np.ndarray) -> tuple[slice, ...]:
     """Goes slice by slice, so that it needs no second volume."""
     slices = [index for index, plane in enumerate(layers) if np.count_nonzero(plane)]
     if not slices:
-        raise InputError(f"{name} is empty.")
+        raise EmptyInputError(f"{name} is empty.")
     shadow = np.zeros(layers.shape[1:], dtype=bool)
     for index in slices:
         shadow |= layers[index] != 0
     rows, columns = np.flatnonzero(shadow.any(axis=(1, 2))), np.flatnonzero(shadow.any(axis=(0, 2)))
-    return tuple(slice(max(int(np.min(used)) - 1, 0), int(np.max(used)) + 2) for used in (slices, rows, columns))
+    return _box_of([np.array(slices), rows, columns])
+
+
+def _box_of(indices: Iterable[np.ndarray]) -> tuple[slice, ...]:
+    """Around the indices of each axis, with a voxel to spare."""
+    return tuple(slice(max(int(used.min()) - 1, 0), int(used.max()) + 2) for used in indices)
 
 
 def _corner(box: tuple[slice, ...]) -> np.ndarray:

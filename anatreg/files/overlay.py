@@ -1,8 +1,7 @@
 """The before-and-after picture. It is drawn without OpenGL, so it needs no screen."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +9,11 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from anatreg import colours
+from anatreg.geometry.anatomy import Member
 from anatreg.geometry.arrays import lengths_of
-from anatreg.points import Orientation, OrientedPoints, main_points
+from anatreg.geometry.surface_sampling import sample_surface
+from anatreg.options import ORGAN
+from anatreg.points import Orientation, OrientedPoints
 
 if TYPE_CHECKING:
     from anatreg.record import Record
@@ -24,74 +26,116 @@ VIEWS = {
     "below": np.array([[1, 0, 0], [0, 1, 0]]),
 }
 OUTLINE_COSINE = 0.15  # a surface is drawn strongly where the view grazes it
-BLUR_REACH = 6  # pixels, of the wider blur
+BLUR_REACH = 4  # in widths of the blur
+DRAWN_SAMPLES = 60_000  # shared among the organs of a side
+PALENESS, BROADNESS = 0.6, 1.8  # of the fixed side, where colours tell structures apart
+KEY_COLUMNS, KEY_ROW, LONGEST_NAME = 7, 24, 22
+
+Colour = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Layer:
+    points: OrientedPoints
+    colour: Colour
+    broadness: float = 1.0
 
 
 def draw_overlay(result: "Record") -> Image.Image:
-    """Three views of both sides, before above and after below."""
-    moving, fixed, quality = main_points(result.moving.points), main_points(result.fixed.points), result.quality
-    aligned = quality.moving.carried
-    if len(aligned) < len(moving):  # the measures take a sample of a large side
-        aligned = result.warp.to_fixed(moving.positions)
-    turned = moving.directions  # the picture uses normals only, which go to fixed space by J^T
-    if moving.orientation is not Orientation.TANGENT:
-        turned = np.einsum("nij,ni->nj", result.warp.jacobians(aligned), moving.directions)
-    after = replace(moving, positions=aligned, directions=turned)
-    rows = [("Before", quality.before), ("After", quality.after)]
-
-    picture = Image.new("RGB", (len(VIEWS) * PANEL, 2 * (HEADING + PANEL)), "white")
-    pen, large, small = ImageDraw.Draw(picture), ImageFont.load_default(22), ImageFont.load_default(15)
+    """Three views of both sides, before above and after below. Among several structures, each has its own colour."""
+    quality, names = result.quality, list(result.moving.members)
+    moving, fixed = (_drawn(list(side.members.values())) for side in (result.moving, result.fixed))
+    if len(names) == 1:
+        palette: list[Colour] = [colours.MOVING]
+        below = [Layer(fixed[0], colours.FIXED)]
+        both = tuple(a * b // 255 for a, b in zip(colours.FIXED, colours.MOVING, strict=True))
+        sides = {"moving": colours.MOVING, "fixed": colours.FIXED, "both": both}
+    else:
+        palette = [colours.of_structure(number) for number in range(len(names))]
+        below = [Layer(points, _pale(colour), BROADNESS) for points, colour in zip(fixed, palette, strict=True)]
+        sides = {"moving": (60, 60, 60), "fixed": _pale((60, 60, 60))}
+    stages = [below + list(map(Layer, side, palette)) for side in (moving, [_carried(one, result) for one in moving])]
     with ThreadPoolExecutor() as pool:
-        panels = list(pool.map(partial(_panels, fixed), (moving, after)))
-    for row, (title, closeness) in enumerate(rows):
+        panels = list(pool.map(_panels, stages))
+
+    key_rows = 1 + -(-len(names) // KEY_COLUMNS) if len(names) > 1 else 0
+    picture = Image.new("RGB", (len(VIEWS) * PANEL, 2 * (HEADING + PANEL) + key_rows * KEY_ROW), "white")
+    pen, large, small = ImageDraw.Draw(picture), ImageFont.load_default(22), ImageFont.load_default(15)
+    for row, (title, closeness) in enumerate([("Before", quality.before), ("After", quality.after)]):
         top = row * (HEADING + PANEL)
-        for column, (name, (inked, (x, y))) in enumerate(zip(VIEWS, panels[row], strict=True)):
-            picture.paste(inked, (column * PANEL + x, top + HEADING + y))
+        for column, (name, inked) in enumerate(zip(VIEWS, panels[row], strict=True)):
+            picture.paste(inked, (column * PANEL, top + HEADING))
             pen.text(
                 (column * PANEL + MARGIN, top + HEADING), f"from {'the ' * (name != 'below')}{name}", "gray", small
             )
         pen.text((MARGIN, top + 12), f"{title}: mean distance {closeness.mean_surface_distance:.3g}", "black", large)
-    both = tuple(a * b // 255 for a, b in zip(colours.FIXED, colours.MOVING, strict=True))
-    for place, (label, colour) in enumerate({"moving": colours.MOVING, "fixed": colours.FIXED, "both": both}.items()):
-        left = picture.width - 120 * (3 - place)
+    for place, (label, colour) in enumerate(sides.items()):
+        left = picture.width - 120 * (len(sides) - place)
         pen.rectangle((left, 16, left + 16, 32), colour)
         pen.text((left + 24, 12), label, "black", large)
+    for place, name in enumerate(names if key_rows else ()):
+        row, column = divmod(place, KEY_COLUMNS)
+        left, top = MARGIN + column * (picture.width - MARGIN) // KEY_COLUMNS, 2 * (HEADING + PANEL) + row * KEY_ROW
+        pen.rectangle((left, top + 3, left + 12, top + 15), palette[place])
+        shown = name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 10]}...{name[-7:]}"
+        pen.text((left + 18, top), " ".join(shown.split()), "black", small)
     pen.text((picture.width - MARGIN, HEADING + PANEL + 12), f"Verdict: {quality.verdict}", "black", large, anchor="ra")
     return picture
 
 
-def _panels(fixed: OrientedPoints, moving: OrientedPoints) -> list[tuple[Image.Image, list[int]]]:
-    """For each view, the part of its panel that has ink, and where that part's corner lies."""
-    everything = np.vstack([fixed.positions, moving.positions]).T.copy()
+def _drawn(members: list[Member]) -> list[OrientedPoints]:
+    """A large organ among several has too few samples for an unbroken outline."""
+    areas = [one.points.weights.sum() if one.kind == ORGAN else 0 for one in members]
+    counts = [int(DRAWN_SAMPLES * area / sum(areas)) if area and len(members) > 1 else 0 for area in areas]
+    return [
+        sample_surface(one.surface, min(count, DRAWN_SAMPLES // 4))
+        if one.surface is not None and min(count, DRAWN_SAMPLES // 4) > 2 * len(one.points)
+        else one.points
+        for one, count in zip(members, counts, strict=True)
+    ]
+
+
+def _carried(moving: OrientedPoints, result: "Record") -> OrientedPoints:
+    aligned = result.warp.to_fixed(moving.positions)
+    turned = moving.directions  # the picture uses normals only, which go to fixed space by J^T
+    if moving.orientation is not Orientation.TANGENT:
+        turned = np.einsum("nij,ni->nj", result.warp.jacobians(aligned), moving.directions)
+    return replace(moving, positions=aligned, directions=turned)
+
+
+def _pale(colour: Colour) -> Colour:
+    return tuple(round(one + PALENESS * (255 - one)) for one in colour)
+
+
+def _panels(layers: list[Layer]) -> list[Image.Image]:
+    """One for each view."""
+    everything = np.vstack([layer.points.positions for layer in layers]).T.copy()
     least, most = everything.min(axis=1, keepdims=True), everything.max(axis=1, keepdims=True)
     centred = (everything - (least + most) / 2) * ((PANEL - 3 * MARGIN) / (most - least).max())
-    panels = []
+    starts, panels = np.cumsum([len(layer.points) for layer in layers[:-1]]), []
     for view in VIEWS.values():
+        paper = np.full((3, PANEL, PANEL), 255, np.float32)
         pixels = (np.einsum("ij,jn->in", view, centred) + PANEL / 2).astype(int)
-        corner = pixels.min(axis=1) - BLUR_REACH
-        pixels -= corner[:, None]
-        size = pixels.max(axis=1) + BLUR_REACH + 1
-        fixed_ink = _ink(fixed, view, pixels[:, : len(fixed)], size)
-        moving_ink = _ink(moving, view, pixels[:, len(fixed) :], size)
-        # Like two inks on paper: where the sides coincide, they mix to a dark green.
-        bands = [
-            Image.fromarray(
-                ((1 - fixed_ink * (1 - first / 255)) * (255 - moving_ink * (255 - second))).astype(np.uint8)
-            )
-            for first, second in zip(colours.FIXED, colours.MOVING, strict=True)
-        ]
-        panels.append((Image.merge("RGB", bands), corner.tolist()))
+        for layer, own in zip(layers, np.split(pixels, starts, axis=1), strict=True):
+            ink, (x, y) = _ink(layer, view, own)
+            # Like inks on paper: where two coincide, they mix to a darker colour.
+            absorbed = 1 - np.array(layer.colour, np.float32)[:, None, None] / 255
+            paper[:, y : y + ink.shape[0], x : x + ink.shape[1]] *= 1 - absorbed * ink
+        panels.append(Image.merge("RGB", [Image.fromarray(band) for band in paper.astype(np.uint8)]))
     return panels
 
 
-def _ink(points: OrientedPoints, view: np.ndarray, pixels: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """(height, width): how strongly each pixel is covered, 0 to 1."""
-    strength, blur = np.ones(len(points)), 0.7
+def _ink(layer: Layer, view: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How strongly each pixel of a box (height, width) is covered, 0 to 1, and the box's corner."""
+    points = layer.points
+    strength, blur, darkness = np.ones(len(points)), 0.7 * layer.broadness, 2.0
     if points.orientation is not Orientation.TANGENT:
         facing = np.einsum("ni,i->n", points.directions, np.cross(*view)) / lengths_of(points.directions)
-        strength, blur = 0.05 + np.exp(-((facing / OUTLINE_COSINE) ** 2)), 1.5
-    (x, y), (width, height) = pixels, size
+        strength, blur, darkness = 0.05 + np.exp(-((facing / OUTLINE_COSINE) ** 2)), 1.5 * layer.broadness, 1.5
+    reach = int(np.ceil(BLUR_REACH * blur))
+    corner = pixels.min(axis=1) - reach
+    (x, y), (width, height) = pixels - corner[:, None], pixels.max(axis=1) - corner + reach + 1
     counts = np.bincount(y * width + x, strength, width * height).reshape(height, width)
     density = ndimage.gaussian_filter(counts, blur, output=np.float32)
     typical = float(np.average(density[y, x], weights=strength))
-    return 1 - np.exp(density * (-(1.5 if blur > 1 else 2.0) / typical))
+    return 1 - np.exp(density * (-darkness / typical)), corner

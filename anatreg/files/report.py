@@ -20,6 +20,7 @@ def report_of(result: "Record") -> dict[str, Any]:
         "moving": result.moving.name,
         "fixed": result.fixed.name,
         "paired_segments": [name for name in result.moving.parts if name],
+        "unpaired": {side: list(result.unpaired.get(side, ())) for side in ("moving", "fixed")},
         **figures,
         "notes": list(result.notes),
         "device": result.device,

@@ -22,8 +22,12 @@ class Segment:
     identifier: str = ""
     colour: str = field(default="", compare=False)  # red, green and blue, from 0 to 1
 
+    @property
+    def label_text(self) -> str:
+        return f"{self.label:.10g}"
+
     def __str__(self) -> str:
-        return f"{self.label:.10g} '{self.name}'" if self.name else f"{self.label:.10g}"
+        return f"{self.label_text} '{self.name}'" if self.name else self.label_text
 
 
 SegmentChoice = str | int | Segment | Sequence[str | int | Segment] | None
@@ -67,7 +71,7 @@ def choose_segments(name: str, segments: list[Segment], choice: SegmentChoice) -
 
 def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
     text = str(wanted)
-    by_label = [segment for segment in segments if f"{segment.label:.10g}" == text.strip().removesuffix(".0")]
+    by_label = [segment for segment in segments if segment.label_text == text.strip().removesuffix(".0")]
     by_name = [segment for segment in segments if segment.name == text]
     by_loose_name = [segment for segment in segments if segment.name and loose_name(segment.name) == loose_name(text)]
     by_identifier = [segment for segment in segments if segment.identifier and segment.identifier == text]

@@ -13,7 +13,7 @@ from anatreg.geometry.skeleton.pruning import pruned
 from anatreg.geometry.skeleton.thinning import thin
 from anatreg.geometry.skeleton.voxels import Voxels
 from anatreg.geometry.structure import FEWEST_POINTS, Structure
-from anatreg.geometry.triangles import area_vectors, arrays_of, vertices_of
+from anatreg.geometry.triangles import arrays_of, vertices_of, volume_of
 from anatreg.geometry.vessel_clouds import oriented_cloud
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.progress import Progress, silent
@@ -47,8 +47,7 @@ def _lumen(structure: Structure) -> sitk.Image:
     surface = mesh_surface(structure.data)
     if surface.GetNumberOfPolys():
         vertices, faces = capped(*arrays_of(surface))
-        volume = abs(np.einsum("fi,fi", area_vectors(vertices, faces), vertices[faces[:, 0]] - vertices[0])) / 3
-        box = np.ptp(vertices, axis=0)
+        volume, box = volume_of(vertices, faces), np.ptp(vertices, axis=0)
         if volume > FLAT_VOLUME * box.max() ** 3:
             voxel = max(volume / LUMEN_VOXELS, box.prod() / GRID_VOXELS) ** (1 / 3)
             mask = rasterise_surface(vertices, faces, grid_around(vertices, voxel))

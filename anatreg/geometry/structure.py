@@ -15,3 +15,4 @@ class Structure:
     name: str  # the file or node, for messages
     data: sitk.Image | vtkPolyData  # a uint8 mask of 0 and 1; or polygons, polylines or bare points
     notes: tuple[str, ...] = ()  # what was left out of the input
+    label: str = ""  # its value in the label map that it came from

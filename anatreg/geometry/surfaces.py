@@ -1,7 +1,5 @@
 """Masks, meshes and clouds to the surface samples that shape registration works on."""
 
-from dataclasses import replace
-
 import SimpleITK as sitk
 
 from anatreg.geometry.flat_cuts import flat_faces, without_own_cuts
@@ -10,7 +8,7 @@ from anatreg.geometry.mesh_surface import mesh_surface
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.triangles import Surface
-from anatreg.points import Orientation, OrientedPoints
+from anatreg.points import OrientedPoints
 
 
 def surface_of(structure: Structure | Surface) -> Surface:
@@ -33,5 +31,5 @@ def sample_surfaces(
         samples.append(sample_surface(surface, count))
         faces.append(flat_faces(samples[-1], surface.slice_thickness))
     if samples[0].orientation != samples[1].orientation:
-        samples = [replace(side, orientation=Orientation.UNSIGNED_NORMAL, outward=side.has_outside) for side in samples]
+        samples = [side.unsigned() for side in samples]
     return without_own_cuts(samples[0], faces[0], faces[1]), without_own_cuts(samples[1], faces[1], faces[0])

@@ -46,6 +46,11 @@ def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return vectors
 
 
+def volume_of(vertices: np.ndarray, faces: np.ndarray) -> float:
+    """Inside a closed mesh whose faces are wound alike."""
+    return abs(float(np.einsum("fi,fi", area_vectors(vertices, faces), vertices[faces[:, 0]] - vertices[0]))) / 3
+
+
 def pieces_of(faces: np.ndarray) -> np.ndarray:
     """(F,): the number, from 0, of the connected piece that each face belongs to."""
     links = np.array([faces[:, 0].repeat(2), faces[:, 1:].ravel()], dtype=np.int32).T

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from anatreg.geometry.anatomy import Anatomy
+from anatreg.options import MEASURE, ORGAN, VESSELS
 from anatreg.points import OrientedPoints, PointPairs, main_points
 from anatreg.pose.support import PoseSupport
-from anatreg.quality.comparison import Comparison
-from anatreg.quality.distances import Nearest
-from anatreg.quality.evidence import Evidence, gather_evidence, match_tolerance
-from anatreg.quality.overlap import dice, is_closed
-from anatreg.quality.uncertainty import ErrorModel
+from anatreg.quality.evidence import Evidence, gather_evidence
+from anatreg.quality.matching import Matching, Residuals
+from anatreg.quality.overlap import dice
+from anatreg.quality.structures import StructureQuality, measure_structure
+from anatreg.quality.uncertainty import ErrorModel, LeastError
 from anatreg.quality.verdict import judge
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
+
+WORST_FIRST = "failed", "check", "good"
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,9 @@ class Closeness:
 
 
 @dataclass(frozen=True)
-class Residuals:
-    """One side's samples, and how far each lies from the other side."""
-
-    positions: np.ndarray  # (N, 3), LPS, where that side was given
-    carried: np.ndarray  # (N, 3), LPS, where the transform takes them
-    before: np.ndarray
-    after: np.ndarray
-    matched: np.ndarray  # false where the sample has no counterpart: resected, out of view, or missed
-
-
-@dataclass(frozen=True)
 class Quality:
+    """With both organs and vessels in the fit, the two kinds count alike, and the worse verdict stands."""
+
     before: Closeness
     after: Closeness
     jacobian_range: tuple[float, float]  # of the saved transform, over all of space
@@ -51,67 +45,94 @@ class Quality:
     verdict: str  # "good", "check" or "failed"
     reason: str
     evidence: Evidence  # what the verdict rests on
+    structures: dict[str, StructureQuality]  # by name, with those that were only measured
     moving: Residuals = field(repr=False)
     fixed: Residuals = field(repr=False)
-    _fit_errors: Callable[[], ErrorModel] = field(repr=False)
+    _fit_errors: Callable[[], LeastError] = field(repr=False)
 
     @cached_property
-    def errors(self) -> ErrorModel:
+    def errors(self) -> LeastError:
         """Fitted on first use, as no figure rests on it."""
         return self._fit_errors()
 
     def figures(self) -> dict[str, Any]:
         """All but the values of each sample, ready for JSON."""
         values = {one.name: getattr(self, one.name) for one in fields(self) if one.repr}
-        return values | {name: asdict(values[name]) for name in ("before", "after", "evidence")}
+        structures = [{"name": name, **one.figures()} for name, one in self.structures.items()]
+        return (
+            values
+            | {name: asdict(values[name]) for name in ("before", "after", "evidence")}
+            | {"structures": structures}
+        )
 
 
 def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs | None, pose: PoseSupport) -> Quality:
-    whole = main_points(moving.points), main_points(fixed.points)
-    pair = Comparison(*whole, warp.to_fixed), Comparison(*whole[::-1], warp.to_moving)
-    sides, tolerance = [one.samples for one in pair], match_tolerance(*whole)
-    residuals = [_residuals(one, tolerance) for one in pair]
-    matched = [float(np.average(one.matched, weights=side.weights)) for one, side in zip(residuals, sides, strict=True)]
-    evidence = gather_evidence(*pair, warp, tolerance)
-    verdict, reason = judge(evidence, pose, is_shape=bool(fixed.surfaces))
-    closed = bool(moving.surfaces) and all(map(is_closed, moving.surfaces + fixed.surfaces))
+    kinds = [kind for kind in (ORGAN, VESSELS) if moving.fitted_members(kind)]
+    matchings = {
+        kind: Matching(main_points(ours), main_points(theirs), warp)
+        for kind, ours, theirs in zip(kinds, moving.fitted, fixed.fitted, strict=True)
+    }
+    alone = {kind for kind in kinds if len(moving.fitted_members(kind)) == 1}
+    structures = {
+        name: measure_structure(
+            one, fixed.members[name], warp, matchings[one.kind] if one.is_fitted and one.kind in alone else None
+        )
+        for name, one in moving.members.items()
+    }
+    verdict, reason, evidence = _verdict(matchings, warp, pose)
+    before, after = (_closeness(stage, matchings, structures, warp, landmarks) for stage in (0, 1))
+    matched = np.mean([one.matched for one in matchings.values()], axis=0).tolist()
+    residuals = [Residuals.joined([one.residuals[side] for one in matchings.values()]) for side in (0, 1)]
+    supports = [(one.sides[1].samples, one.residuals[1].after, one.residuals[1].matched) for one in matchings.values()]
     return Quality(
-        _closeness(moving, fixed, closed, sides, [one.before for one in pair], Warp(np.eye(4)), landmarks),
-        _closeness(moving, fixed, closed, sides, [one.after for one in pair], warp, landmarks),
+        before,
+        after,
         determinant_range(warp),
         matched_moving=matched[0],
         matched_fixed=matched[1],
         verdict=verdict,
         reason=reason,
         evidence=evidence,
+        structures=structures,
         moving=residuals[0],
         fixed=residuals[1],
-        _fit_errors=partial(ErrorModel, sides[1], residuals[1].after, residuals[1].matched, warp),
+        _fit_errors=partial(_errors, supports, warp),
     )
 
 
-def _residuals(side: Comparison, tolerance: float) -> Residuals:
-    samples, after = side.samples, side.after.to_anatomy
-    # A wide vessel has its counterpart anywhere inside it.
-    reach = tolerance if samples.radii is None else np.maximum(samples.radii, tolerance)
-    return Residuals(samples.positions, side.carried, side.before.to_anatomy, after, after < reach)
+def _verdict(matchings: dict[str, Matching], warp: Warp, pose: PoseSupport) -> tuple[str, str, Evidence]:
+    evidence = {kind: gather_evidence(*one.sides, warp, one.tolerance) for kind, one in matchings.items()}
+    judged = {kind: judge(one, pose, is_shape=kind == ORGAN) for kind, one in evidence.items()}
+    worst = min(judged, key=lambda kind: WORST_FIRST.index(judged[kind][0]))
+    verdict, reason = judged[worst]
+    if verdict != "good" and len(set(judged.values())) > 1:
+        reason = f"Judged by the {'organs' if worst == ORGAN else 'vessels'}: {reason}"
+    return verdict, reason, evidence[worst]
+
+
+def _errors(supports: list[tuple[OrientedPoints, np.ndarray, np.ndarray]], warp: Warp) -> LeastError:
+    # A kind with nothing matched says nothing of the error, unless there is no other.
+    return LeastError([ErrorModel(*one, warp) for one in [one for one in supports if one[2].any()] or supports])
 
 
 def _closeness(
-    moving: Anatomy,
-    fixed: Anatomy,
-    closed: bool,
-    sides: list[OrientedPoints],
-    nearest: list[Nearest],
+    stage: int,
+    matchings: dict[str, Matching],
+    structures: dict[str, StructureQuality],
     warp: Warp,
     landmarks: PointPairs | None,
 ) -> Closeness:
-    means = [float(np.average(one.to_anatomy, weights=side.weights)) for one, side in zip(nearest, sides, strict=True)]
+    """`stage` is 0 for before, and 1 for after."""
+    means = np.mean([one.mean_distances(stage) for one in matchings.values()], axis=0)
+    organs, landmark_error = matchings.get(ORGAN), None
+    if landmarks:
+        carried = warp.to_fixed(landmarks.moving) if stage else landmarks.moving
+        landmark_error = float(np.linalg.norm(carried - landmarks.fixed, axis=1).mean())
     return Closeness(
-        sum(means) / 2,
-        max(means),
-        float(np.percentile(np.concatenate([one.to_anatomy for one in nearest]), 95)),
-        float(sum(np.mean(one.to_sample**2) for one in nearest)) if moving.surfaces else None,
-        dice(moving.surfaces, fixed.surfaces, warp.to_moving) if closed else None,
-        float(np.linalg.norm(warp.to_fixed(landmarks.moving) - landmarks.fixed, axis=1).mean()) if landmarks else None,
+        float(means.mean()),
+        float(means.max()),
+        float(np.percentile(np.concatenate([one.distances(stage) for one in matchings.values()]), 95)),
+        float(sum(np.mean(one.to_sample**2) for one in organs.nearest(stage))) if organs else None,
+        dice([one.overlaps[stage] for one in structures.values() if one.kind == ORGAN and one.role != MEASURE]),
+        landmark_error,
     )

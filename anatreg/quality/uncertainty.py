@@ -4,6 +4,9 @@ Two things add up. The noise that the nearest matched anatomy leaves in the fit.
 deformation between it and the point, of which the fitted field's own bending over such a distance is the measure.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -43,6 +46,16 @@ class ErrorModel:
         lag = np.hypot(gap, LEAST_LAG[self._is_shape])
         unseen = np.interp(lag, LAGS, self._bending) + UNSEEN_STRAIN * self._radius * gap**2 / (1 + gap)
         return np.hypot(NOISE_SHARE * self._noise[nearest].mean(axis=1), unseen)
+
+
+@dataclass(frozen=True)
+class LeastError:
+    """Of the organs' model and the vessels'. Each grows away from its own anatomy, so the nearer anatomy decides."""
+
+    models: Sequence[ErrorModel]
+
+    def expected(self, points: np.ndarray) -> np.ndarray:
+        return np.min([model.expected(points) for model in self.models], axis=0)
 
 
 def _bending(warp: Warp, positions: np.ndarray, lags: np.ndarray) -> np.ndarray:
