@@ -13,12 +13,12 @@ from anatreg.solver.schedule import Outcome, Step
 from anatreg.solver.state import State
 from anatreg.terms.springs import Springs
 
-QUICK = 6  # iterations
+QUICK, AFTER_NARROWING = 6, (9, 18)  # iterations; the fewest and the most
 STILL_SOFTENING = 0.3  # growth in the logarithm of an amplitude
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
 # These are in cells.
-SETTLED, SETTLED_LOCALLY = 0.02, 0.05  # moved in an iteration
+SETTLED, SETTLED_LOCALLY = 0.02, 0.025  # moved in an iteration
 SETTLED_IF_AFFINE = 0.06  # a sure affine fit goes on in the next level anyway
 STALE, STALE_IF_SURE = 0.05, (0.3, 0.15)  # moved since the neighbours were found; for vessels, and for surfaces
 MOST_NOISE = 0.3
@@ -49,7 +49,7 @@ def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[Stat
         if is_settled or count >= most:
             if not (adaptation and adaptation.narrow()):
                 return em.updated(state), Outcome(is_sure, was_quick=count <= QUICK)
-            fewest = most = count + adaptation.ITERATIONS
+            fewest, most = (count + more for more in AFTER_NARROWING)
         if not np.allclose(state.spectrum.log_amplitudes, before.log_amplitudes):
             em.solver.use_kernel(state.spectrum.deviations(state.waves))
 
