@@ -87,7 +87,16 @@ def test_a_signal_while_writing_leaves_nothing(tmp_path, monkeypatch, number):
 
 
 @pytest.mark.parametrize(
-    "words", ["--help", "apply --help", "batch --help", "demo --help", "shape a", f"{TREES} --output fixed.vtp"]
+    "words",
+    [
+        "--help",
+        "apply --help",
+        "batch --help",
+        "register --help",
+        "demo --help",
+        "shape a",
+        f"{TREES} --output fixed.vtp",
+    ],
 )
 def test_help_and_bad_arguments_load_no_heavy_package(words):
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "anatreg", *words.split()], capture_output=True)
@@ -112,12 +121,12 @@ def test_segments_pair_by_name_whatever_their_labels_and_strangers_are_left_out(
     assert sitk.ReadTransform("out/transform.h5").TransformPoint((-12, -5, 0)) == pytest.approx((-12, 0, 0), abs=1)
 
 
-def test_the_demo_aligns_both_examples_and_draws_them(tmp_path):
+def test_the_demo_aligns_its_examples_and_draws_them(tmp_path):
     assert main(["demo"]) == 0
-    for kind in ("vessels", "shape"):
+    for kind, mask in (("vessels", ""), ("shape", ""), ("register", "/portal vein")):
         folder = tmp_path / "anatreg-demo" / kind
         report = report_in(folder)
         assert report["after"]["landmark_error"] < report["before"]["landmark_error"] / 4
         with Image.open(folder / "overlay.png") as picture:
             assert np.asarray(picture).std() > 10
-        assert sitk.GetArrayFromImage(sitk.ReadImage(folder / "demo-moving.nrrd")).any()
+        assert sitk.GetArrayFromImage(sitk.ReadImage(folder / f"demo-moving{mask}.nrrd")).any()

@@ -8,7 +8,6 @@ from typing import Any
 from anatreg import __version__
 from anatreg.cohort.pairs import Pair
 from anatreg.errors import InputError
-from anatreg.files.folders import structure_files
 from anatreg.files.outputs import check_output, read_report, write_result
 from anatreg.files.reading import check_readable
 
@@ -46,6 +45,8 @@ def _fingerprint(pair: Pair) -> str:
 
 
 def _digest(path: Path) -> str:
+    from anatreg.files.folders import structure_files  # it loads ITK, which only a worker needs
+
     if files := structure_files(path):  # their names pair them
         return hashlib.sha256(ascii({name: _digest(one) for name, one in files.items()}).encode()).hexdigest()
     if path.is_dir():  # of DICOM slices

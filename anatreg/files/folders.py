@@ -4,8 +4,8 @@ from pathlib import Path
 
 from anatreg.errors import InputError
 from anatreg.files.formats import IMAGES, MODELS, POINTS, is_dicom
+from anatreg.files.names import loose_name
 from anatreg.files.reading import known_extension
-from anatreg.files.segments import loose_name
 
 EXTENSIONS = ".seg.nrrd", ".seg.nhdr", *IMAGES, ".nhdr", ".mhd", *MODELS, *POINTS, ".swc"
 

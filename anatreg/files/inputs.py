@@ -19,8 +19,9 @@ from anatreg.files.images import read_image
 from anatreg.files.landmarks import POINT_READERS
 from anatreg.files.masks import LabelMap, mask_of
 from anatreg.files.models import boundary_of, model_in_lps, read_model
+from anatreg.files.names import loose_name
 from anatreg.files.reading import known_extension
-from anatreg.files.segments import Segment, SegmentChoice, choose_segments, loose_name
+from anatreg.files.segments import Segment, SegmentChoice, choose_segments
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 from anatreg.points import Item

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
 from anatreg.files.grid import header_of
+from anatreg.files.names import loose_name
 
 MOST_LISTED = 30
 
@@ -82,11 +82,6 @@ def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
         options = ", ".join(f"{segment} (ID {segment.identifier})" for segment in found)
         raise InputError(f"{name} has several segments {text!r}, so choose by name or ID from {options}.")
     return found[0]
-
-
-def loose_name(text: str) -> str:
-    """The same for "Portal vein", "portal_vein" and "portal-vein". A sign at either end stays."""
-    return re.sub(r"(?<=\S)[\s_-]+(?=\S)", " ", normalize("NFC", text).strip()).casefold()
 
 
 def _listed(segments: list[Segment]) -> str:

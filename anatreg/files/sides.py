@@ -7,7 +7,8 @@ import SimpleITK as sitk
 
 from anatreg.errors import InputError
 from anatreg.files.inputs import Side, files_in, load_named_structures, load_structure
-from anatreg.files.segments import SegmentChoice, loose_name
+from anatreg.files.names import loose_name
+from anatreg.files.segments import SegmentChoice
 from anatreg.geometry.anatomy import Parts
 from anatreg.progress import Progress, part_of, silent
 

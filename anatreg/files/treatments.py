@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from anatreg.errors import InputError
-from anatreg.files.segments import loose_name
+from anatreg.files.names import loose_name
 from anatreg.options import TREATMENTS
 
 Treatments = Mapping[str, str] | Mapping[int, str]

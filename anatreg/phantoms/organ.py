@@ -34,18 +34,18 @@ Field = Callable[[np.ndarray], np.ndarray]
 def organ_pair(seed: int = 0) -> PhantomPair:
     """Two masks with different voxel sizes, and true pairs of points inside the organ."""
     rng = np.random.default_rng(seed)
-    depth, to_moving = _organ(rng), _deformation(rng)
+    depth, to_moving = liver_depth(rng), bending(rng)
     probes = rng.uniform(-0.5, 0.5, (3, 40 * LANDMARKS)) * FIELD_OF_VIEW[:, None]
     landmarks = probes[:, depth(to_moving(probes)) > 3][:, :LANDMARKS]
     return PhantomPair(
-        moving=_image(depth, MOVING_SPACING),
-        fixed=_image(lambda points: depth(to_moving(points)), FIXED_SPACING),
+        moving=imaged(depth, MOVING_SPACING),
+        fixed=imaged(lambda points: depth(to_moving(points)), FIXED_SPACING),
         moving_landmarks=to_moving(landmarks).T,
         fixed_landmarks=landmarks.T,
     )
 
 
-def _organ(rng: np.random.Generator) -> Field:
+def liver_depth(rng: np.random.Generator) -> Field:
     """Roughly how far below the organ's surface a point lies; negative outside."""
     parts = np.array(LOBES + IMPRESSIONS, np.float32)[..., None]
     parts[:, 0] += rng.uniform(-3, 3, parts[:, 0].shape)
@@ -63,7 +63,7 @@ def _rounded_maximum(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first + second + np.sqrt((first - second) ** 2 + ROUNDING**2)) / 2
 
 
-def _deformation(rng: np.random.Generator) -> Field:
+def bending(rng: np.random.Generator) -> Field:
     """From fixed to moving positions: long waves, then a turn of 8 degrees and a shift of 8 mm."""
     directions = rng.normal(size=(2 * WAVES + 2, 3)).astype(np.float32)
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
@@ -78,7 +78,7 @@ def _deformation(rng: np.random.Generator) -> Field:
     return to_moving
 
 
-def _image(depth: Field, spacing: tuple[float, float, float]) -> sitk.Image:
+def imaged(depth: Field, spacing: tuple[float, float, float]) -> sitk.Image:
     x, y, z = (np.arange(-side / 2, side / 2, step) for side, step in zip(FIELD_OF_VIEW, spacing, strict=True))
     slices = (np.array(np.meshgrid(x, y, height), np.float32).reshape(3, -1) for height in z)
     mask = np.array([depth(points) > 0 for points in slices], np.uint8).reshape(len(z), len(y), len(x))

@@ -14,3 +14,13 @@ class PhantomPair:
     fixed: sitk.Image
     moving_landmarks: np.ndarray  # (N, 3)
     fixed_landmarks: np.ndarray  # (N, 3), where each moving landmark truly went
+
+
+@dataclass(frozen=True)
+class AnatomyPair:
+    """The same for several structures, with a mask for each name."""
+
+    moving: dict[str, sitk.Image]
+    fixed: dict[str, sitk.Image]
+    moving_landmarks: np.ndarray
+    fixed_landmarks: np.ndarray

@@ -37,15 +37,19 @@ def vessel_pair(seed: int = 0) -> PhantomPair:
 
 
 def vessel_tree(seed: int = 0, tips: int = TIPS) -> VesselGraph:
-    """Each branch grows toward the tissue that it feeds, then splits that tissue between two children.
-
-    Point 0 is the inlet, and edge n runs from its parent to point n + 1.
-    """
+    """Point 0 is the inlet, and edge n runs from its parent to point n + 1."""
     random = np.random.default_rng(seed)
     tissue = unit(random.normal(size=(tips, 3))) * random.uniform(0.1, 1, (tips, 1)) ** (1 / 3) * ORGAN_HALF_AXES
-    positions, radii = [np.array([0, 0, -1.3]) * ORGAN_HALF_AXES], [_radius_feeding(tips)]
+    return tree_feeding(tissue, np.array([0, 0, -1.3]) * ORGAN_HALF_AXES, np.array([0.0, 0, 1]), random)
+
+
+def tree_feeding(
+    tissue: np.ndarray, inlet: np.ndarray, heading: np.ndarray, random: np.random.Generator
+) -> VesselGraph:
+    """Each branch grows toward the tissue (N, 3) that it feeds, then splits that tissue between two children."""
+    positions, radii = [inlet], [_radius_feeding(len(tissue))]
     parents: list[int] = []
-    growing = [(0, np.array([0.0, 0, 1]), tissue)]
+    growing = [(0, heading, tissue)]
     while growing:
         parent, heading, fed = growing.pop()
         start = positions[parent]
