@@ -11,16 +11,14 @@ from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import MEASURE, ORGAN, VESSELS
 from anatreg.points import OrientedPoints, PointPairs, main_points
 from anatreg.pose.support import PoseSupport
-from anatreg.quality.evidence import Evidence, gather_evidence
+from anatreg.quality.evidence import Evidence
+from anatreg.quality.joint_verdict import worst_verdict
 from anatreg.quality.matching import Matching, Residuals
 from anatreg.quality.overlap import dice
 from anatreg.quality.structures import StructureQuality, measure_structure
 from anatreg.quality.uncertainty import ErrorModel, LeastError
-from anatreg.quality.verdict import judge
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
-
-WORST_FIRST = "failed", "check", "good"
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs |
         )
         for name, one in moving.members.items()
     }
-    verdict, reason, evidence = _verdict(matchings, warp, pose)
+    verdict, reason, evidence = worst_verdict(matchings, warp, pose)
     before, after = (_closeness(stage, matchings, structures, warp, landmarks) for stage in (0, 1))
     matched = np.mean([one.matched for one in matchings.values()], axis=0).tolist()
     residuals = [Residuals.joined([one.residuals[side] for one in matchings.values()]) for side in (0, 1)]
@@ -98,16 +96,6 @@ def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs |
         fixed=residuals[1],
         _fit_errors=partial(_errors, supports, warp),
     )
-
-
-def _verdict(matchings: dict[str, Matching], warp: Warp, pose: PoseSupport) -> tuple[str, str, Evidence]:
-    evidence = {kind: gather_evidence(*one.sides, warp, one.tolerance) for kind, one in matchings.items()}
-    judged = {kind: judge(one, pose, is_shape=kind == ORGAN) for kind, one in evidence.items()}
-    worst = min(judged, key=lambda kind: WORST_FIRST.index(judged[kind][0]))
-    verdict, reason = judged[worst]
-    if verdict != "good" and len(set(judged.values())) > 1:
-        reason = f"Judged by the {'organs' if worst == ORGAN else 'vessels'}: {reason}"
-    return verdict, reason, evidence[worst]
 
 
 def _errors(supports: list[tuple[OrientedPoints, np.ndarray, np.ndarray]], warp: Warp) -> LeastError:

@@ -1,7 +1,6 @@
 """Carries space along with points that go to their targets, in smooth steps that are too small to fold it."""
 
 import numpy as np
-import torch
 from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import grid_sample
