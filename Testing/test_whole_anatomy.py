@@ -151,7 +151,7 @@ def test_a_blended_transform_is_the_same_in_simpleitk_in_both_directions(tmp_pat
 
 @pytest.mark.parametrize("names", [("gallbladder", "liver"), ("liver", "portal vein")])
 def test_a_structure_that_one_scan_cuts_off_pulls_only_where_both_see_it(names):
-    top = 35
+    top = 20
     cut = {name: edited(phantom(0).fixed[name], lambda points: points[..., 2] < top) for name in names}
     result = registered(names, fixed=cut)
     heights, liver = phantom(0).fixed_landmarks[:, 2], result.quality.structures["liver"]

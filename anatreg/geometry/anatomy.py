@@ -120,13 +120,13 @@ def _sampled(
     progress: Progress,
 ) -> tuple[Anatomy, Anatomy]:
     """Leaves out vessels that have no centerline on one side, as long as something remains to fit."""
-    organs = sum(kind == ORGAN and treatments.get(name) != MEASURE for name, kind in kinds.items())
+    counts = _sample_counts({name: surfaces[name] for name in moving if kinds[name] == ORGAN}, treatments)
     pairs, refusals = {}, []
     for number, name in enumerate(moving):
         sources, own = (moving[name], fixed[name]), part_of(progress, number / len(moving), (number + 1) / len(moving))
         if kinds[name] == ORGAN:
             own("Finding the surfaces", 0.0)
-            pairs[name] = _organs(sources, surfaces[name], max(FEWEST_SAMPLES, SURFACE_SAMPLES // max(organs, 1)))
+            pairs[name] = _organs(sources, surfaces[name], counts[name])
             continue
         try:
             pairs[name] = _vessels(sources, surfaces.get(name), own)
@@ -143,6 +143,21 @@ def _sampled(
         pairs = {name: list(map(_unsigned, pair)) for name, pair in pairs.items()}
     first, second = (Anatomy({name: pair[side] for name, pair in pairs.items()}) for side in (0, 1))
     return first, second
+
+
+def _sample_counts(organs: Mapping[str, list[Surface]], treatments: Mapping[str, str]) -> dict[str, int]:
+    """By area, so that adding a tumour does not thin out the liver. What is only measured takes none from the fit."""
+    areas = {name: max(map(_rough_area, pair)) for name, pair in organs.items()}
+    fitted = sum(area for name, area in areas.items() if treatments.get(name) != MEASURE)
+    shares = {name: area / fitted if area < fitted else 1 for name, area in areas.items()}
+    return {name: max(FEWEST_SAMPLES, round(SURFACE_SAMPLES * share)) for name, share in shares.items()}
+
+
+def _rough_area(surface: Surface) -> float:
+    """Up to a factor. Bare points have one too."""
+    bounds = np.reshape(surface.GetBounds(), (3, 2))
+    sides = bounds[:, 1] - bounds[:, 0]
+    return float(sides @ np.roll(sides, 1))
 
 
 def _vessels(sources: tuple[Structure, Structure], surfaces: list[Surface] | None, progress: Progress) -> list[Member]:
