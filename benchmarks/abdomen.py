@@ -29,18 +29,17 @@ import anatreg
 WORKER = Path(__file__).parent / "peers/ants_worker.py"
 # A stage is the model, the gradient step, and for each level its iterations, smoothing and shrink factor.
 # The margin is empty voxels around the labels, since SyN holds the image's border still.
+SHARP = {"stage": ["SyN", 0.5, [200, 100, 20, 0], [2, 1, 0, 0], [6, 4, 2, 1]], "margin": 6}
+SIMILARITY = {"initial_transforms": "similarity"}
 SETTINGS = {
     "defaults": {},
     "long steps": {"stage": ["SyN", 1.0, [100, 70, 50, 0], [3, 2, 1, 0], [8, 4, 2, 1]]},
-    "coarse": {"stage": ["SyN", 0.5, [200, 100, 20, 0], [2, 1, 0, 0], [6, 4, 2, 1]], "margin": 6},
-    "similarity": {
-        "stage": ["SyN", 0.5, [200, 100, 20, 0], [2, 1, 0, 0], [6, 4, 2, 1]],
-        "margin": 6,
-        "initial_transforms": "similarity",
-    },
     "B-spline": {"stage": ["BSplineSyN", 0.5, [100, 70, 20, 0], [3, 2, 1, 0], [8, 4, 2, 1]]},
+    "sharp": SHARP,
+    "sharp from a similarity": SHARP | SIMILARITY,
+    "quick": SHARP | SIMILARITY | {"stage": ["SyN", 0.5, [200, 100, 0], [2, 1, 0], [6, 4, 1]]},
 }
-BEST = "defaults"
+BEST = "sharp from a similarity"
 
 
 def mean_dice(carried: sitk.Image, fixed: sitk.Image) -> float:
