@@ -180,8 +180,9 @@ def test_each_structure_is_an_organ_or_a_tree_by_its_shape():
     wall = mask(lambda p: ball(p, 0, 30) & ~ball(p, 0, 27) & (p[..., 2] < 15))
     cloud = sample_surface(surface_of(load_structure(liver, role="moving")), 3000).positions
     patch = cloud[cloud[:, 1] < -30] + np.random.default_rng(0).normal(0, 1, cloud[cloud[:, 1] < -30].shape)
+    speck = sitk.GetImageFromArray(np.pad(np.ones((1, 1, 6), np.uint8), 1))
     lines = polyline_model(TREE.positions, TREE.edges)
-    for organ in (liver, tunnelled, wall, masks["gallbladder"], cloud, patch):
+    for organ in (liver, tunnelled, wall, masks["gallbladder"], cloud, patch, speck):
         assert not taken_for_vessels(organ, organ)
     bark = vertices_of(surface_of(load_structure(vein, role="moving")))
     for tree in (vein, rasterise_tree(TREE, 0.6), lines, TREE.positions, vessel_tree().positions, bark):

@@ -43,7 +43,8 @@ def _is_tubular(surface: Surface, slender: float) -> bool:
     # Steiner's formula: M is the rate at which the area grows as the surface moves outward.
     normals, step = unit(sums_of_each(faces.ravel(), vectors.repeat(3, axis=0), len(vertices))), 1e-3 * radius
     curvature = (_area(vertices + step * normals, faces) - area) / step
-    return bool(curvature * radius / area > ROUND and curvature / (2 * np.pi) > slender * radius)
+    least_length = slender * max(radius, surface.slice_thickness / 2)  # smoothing shrinks a speck of voxels to a thread
+    return bool(curvature * radius / area > ROUND and curvature / (2 * np.pi) > least_length)
 
 
 def _area(vertices: np.ndarray, faces: np.ndarray) -> float:
