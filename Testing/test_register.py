@@ -3,6 +3,7 @@
 import csv
 import json
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -291,7 +292,7 @@ def test_many_segments_are_cropped_without_a_whole_volume_for_each(voxel_type):
 
 def test_progress_only_rises_and_every_stage_can_be_cancelled():
     sides, seen = (label_map([1, 2]), label_map([1, 2], shift=SHIFT)), []
-    anatreg.register(*sides, progress=lambda *report: seen.append(report))
+    result = anatreg.register(*sides, progress=lambda *report: seen.append(report))
     shares = [done for _, done in seen]
     assert (np.diff(shares) > -1e-9).all()
     assert shares[-1] == 1
@@ -303,3 +304,6 @@ def test_progress_only_rises_and_every_stage_can_be_cancelled():
 
         with pytest.raises(anatreg.CancelledError, match=last):
             anatreg.register(*sides, progress=cancel)
+    with pytest.raises(anatreg.CancelledError, match="Measuring"):
+        result.measure(partial(cancel, last="Measuring"))
+    assert result.measure() is result.quality

@@ -172,10 +172,13 @@ def test_a_structure_that_is_only_measured_does_not_move_the_fit():
 
 
 def test_a_rigid_structure_keeps_its_shape_while_its_neighbour_bends():
-    larger = sitk.BinaryDilate(phantom(0).fixed["gallbladder"], [2, 2, 1])
-    names, fixed = ["liver", "gallbladder"], {"gallbladder": shifted(larger, [0, -10, -15])}
-    free, rigid = (registered(names, fixed=fixed, treat=treat) for treat in (None, {"gall*": "rigid"}))
-    free_one, rigid_one = (result.quality.structures["gallbladder"] for result in (free, rigid))
-    assert free_one.after.volume > 1.2 * free_one.before.volume
-    assert rigid_one.after.volume == pytest.approx(rigid_one.before.volume, rel=0.03)
-    assert rigid.quality.structures["liver"].after.dice > 0.98
+    pair, away = phantom(0), [0, -15, -25]
+    moving = {"liver": pair.moving["liver"], "bone": shifted(pair.moving["gallbladder"], away)}
+    fixed = {
+        "liver": pair.fixed["liver"],
+        "bone": shifted(sitk.BinaryDilate(pair.fixed["gallbladder"], [2, 2, 1]), away),
+    }
+    free, rigid = (anatreg.register(moving, fixed, treat=treat).quality.structures for treat in (None, {"b*": "rigid"}))
+    assert free["bone"].after.volume > 1.2 * free["bone"].before.volume
+    assert rigid["bone"].after.volume == pytest.approx(rigid["bone"].before.volume, rel=0.03)
+    assert rigid["liver"].after.dice > 0.98

@@ -10,7 +10,8 @@ from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import Options
 from anatreg.points import PointPairs
 from anatreg.pose.support import PoseSupport
-from anatreg.quality.measures import Quality, measure
+from anatreg.progress import Progress, silent
+from anatreg.quality.measures import STAGE, Quality, measure
 from anatreg.transform.warp import Warp
 
 
@@ -33,7 +34,13 @@ class Record:
     @cached_property
     def quality(self) -> Quality:
         """Measured on first use, through the same transform that is saved."""
-        start = time.perf_counter()
-        quality = measure(self.moving, self.fixed, self.warp, self.landmarks, self.pose)
-        self.seconds["quality"] = time.perf_counter() - start
-        return quality
+        return self.measure()
+
+    def measure(self, progress: Progress = silent) -> Quality:
+        """`quality`, with progress and cancelling, since a hundred structures take seconds."""
+        if "quality" not in vars(self):
+            start = time.perf_counter()
+            vars(self)["quality"] = measure(self.moving, self.fixed, self.warp, self.landmarks, self.pose, progress)
+            self.seconds["quality"] = time.perf_counter() - start
+        progress(STAGE, 1.0)
+        return self.quality

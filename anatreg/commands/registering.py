@@ -94,6 +94,7 @@ def run(arguments: argparse.Namespace, progress: Progress, kind: str) -> int:
     from anatreg.registration import register
 
     result = register(kind, arguments.moving, arguments.fixed, progress=progress, **options)
+    result.measure(progress)
     result.save(arguments.output, overwrite=arguments.overwrite)
     return summarise(result, arguments.output)
 

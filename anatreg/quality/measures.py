@@ -11,6 +11,7 @@ from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import MEASURE, ORGAN, VESSELS
 from anatreg.points import OrientedPoints, PointPairs, main_points
 from anatreg.pose.support import PoseSupport
+from anatreg.progress import Progress, silent
 from anatreg.quality.evidence import Evidence
 from anatreg.quality.joint_verdict import worst_verdict
 from anatreg.quality.matching import Matching, Residuals
@@ -19,6 +20,8 @@ from anatreg.quality.structures import StructureQuality, measure_structure
 from anatreg.quality.uncertainty import ErrorModel, LeastError
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
+
+STAGE = "Measuring"
 
 
 @dataclass(frozen=True)
@@ -64,19 +67,26 @@ class Quality:
         )
 
 
-def measure(moving: Anatomy, fixed: Anatomy, warp: Warp, landmarks: PointPairs | None, pose: PoseSupport) -> Quality:
+def measure(
+    moving: Anatomy,
+    fixed: Anatomy,
+    warp: Warp,
+    landmarks: PointPairs | None,
+    pose: PoseSupport,
+    progress: Progress = silent,
+) -> Quality:
+    progress(STAGE, 0.0)
     kinds = [kind for kind in (ORGAN, VESSELS) if moving.fitted_members(kind)]
     matchings = {
         kind: Matching(main_points(ours), main_points(theirs), warp)
         for kind, ours, theirs in zip(kinds, moving.fitted, fixed.fitted, strict=True)
     }
     alone = {kind for kind in kinds if len(moving.fitted_members(kind)) == 1}
-    structures = {
-        name: measure_structure(
-            one, fixed.members[name], warp, matchings[one.kind] if one.is_fitted and one.kind in alone else None
-        )
-        for name, one in moving.members.items()
-    }
+    structures = {}
+    for number, (name, member) in enumerate(moving.members.items()):
+        progress(STAGE, number / len(moving.members))
+        own = matchings[member.kind] if member.is_fitted and member.kind in alone else None
+        structures[name] = measure_structure(member, fixed.members[name], warp, own)
     verdict, reason, evidence = worst_verdict(matchings, warp, pose)
     before, after = (_closeness(stage, matchings, structures, warp, landmarks) for stage in (0, 1))
     matched = np.mean([one.matched for one in matchings.values()], axis=0).tolist()
