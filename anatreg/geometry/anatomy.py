@@ -18,7 +18,7 @@ from anatreg.points import Orientation, OrientedPoints, Structures, joined, main
 from anatreg.progress import Progress, part_of
 
 SURFACE_SAMPLES = 12_000  # shared among the parts
-FEWEST_SAMPLES = 2_000  # of one part
+FEWEST_SAMPLES, FEWEST_FOR_FEW_VOXELS = 2_000, 500  # of one part
 
 Parts = Mapping[str, Structure]
 """Both sides have the same keys in the same order."""
@@ -150,7 +150,15 @@ def _sample_counts(organs: Mapping[str, list[Surface]], treatments: Mapping[str,
     areas = {name: max(map(_rough_area, pair)) for name, pair in organs.items()}
     fitted = sum(area for name, area in areas.items() if treatments.get(name) != MEASURE)
     shares = {name: area / fitted if area < fitted else 1 for name, area in areas.items()}
-    return {name: max(FEWEST_SAMPLES, round(SURFACE_SAMPLES * share)) for name, share in shares.items()}
+    return {name: max(_fewest_samples(organs[name]), round(SURFACE_SAMPLES * share)) for name, share in shares.items()}
+
+
+def _fewest_samples(pair: list[Surface]) -> int:
+    """Samples closer together than a mask's voxels add nothing, and set the fit's resolution finer than its data."""
+    if not all(surface.slice_thickness for surface in pair):
+        return FEWEST_SAMPLES
+    voxels = min(surface.GetNumberOfPoints() for surface in pair) // 2
+    return int(np.clip(voxels, FEWEST_FOR_FEW_VOXELS, FEWEST_SAMPLES))
 
 
 def _rough_area(surface: Surface) -> float:
