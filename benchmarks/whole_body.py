@@ -30,7 +30,7 @@ SIDES = "moving.nii.gz", "fixed.nii.gz"
 
 
 def write_bodies(folder: Path, count: int) -> None:
-    """Lumpy ellipsoids of 10 to 400 mL. On the fixed side the body is bent, and each has moved a little by itself."""
+    """Lumpy ellipsoids. On the fixed side the body is bent, and each has moved a little by itself."""
     cell = SIZE * SPACING / CELLS
     centres = (np.random.default_rng(0).permutation(list(np.ndindex(CELLS)))[:count] + 0.5) * cell
     for side, name in enumerate(SIDES):
