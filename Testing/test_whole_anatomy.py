@@ -72,9 +72,7 @@ def front_patch():
     ],
     ids=str,
 )
-def test_adding_a_correct_structure_never_raises_the_error_by_more_than_a_tenth(request, names, added, seed):
-    if (len(names), added) == (3, "gallbladder") and seed < 2:
-        request.applymarker(pytest.mark.xfail(reason="the liver's fit as one of two bodies is up to 0.05 mm worse"))
+def test_adding_a_correct_structure_never_raises_the_error_by_more_than_a_tenth(names, added, seed):
     without, with_it = (plain(*sorted(own), seed=seed) for own in (names, [*names, added]))
     assert errors(with_it, seed).mean() <= 1.1 * errors(without, seed).mean()
 
@@ -154,9 +152,7 @@ def test_a_blended_transform_is_the_same_in_simpleitk_in_both_directions(tmp_pat
 @pytest.mark.parametrize(
     "names",
     [
-        pytest.param(
-            ("gallbladder", "liver"), marks=pytest.mark.xfail(reason="the cut liver is 2.1 mm off, alone 1.5")
-        ),
+        ("gallbladder", "liver"),
         ("liver", "portal vein"),
     ],
 )
@@ -181,7 +177,6 @@ def test_a_structure_that_is_only_measured_does_not_move_the_fit():
     assert result.quality.after == plain("liver").quality.after
 
 
-@pytest.mark.xfail(reason="the common pose changes the size of a rigid body too")
 def test_a_rigid_structure_keeps_its_shape_while_its_neighbour_bends():
     pair, away = phantom(0), [0, -15, -25]
     moving = {"liver": pair.moving["liver"], "bone": shifted(pair.moving["gallbladder"], away)}

@@ -21,6 +21,7 @@ from anatreg.quality.uncertainty import ErrorModel, LeastError
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
 
+OVERLAPPING = 0.6  # a mean Dice that several organs do not reach together by chance
 STAGE = "Measuring"
 
 
@@ -88,6 +89,9 @@ def measure(
         own = matchings[member.kind] if member.is_fitted and member.kind in alone else None
         structures[name] = measure_structure(member, fixed.members[name], warp, own)
     verdict, reason, evidence = worst_verdict(matchings, warp, pose)
+    overlaps = [structures[name].after.dice or 0 for name, member in moving.members.items() if member.is_fitted]
+    if verdict == "failed" and len(overlaps) > 1 and np.mean(overlaps) > OVERLAPPING:
+        verdict, reason = "check", "The organs overlap, but their walls agree only loosely, as those of two people do."
     before, after = (_closeness(stage, matchings, structures, warp, landmarks) for stage in (0, 1))
     matched = np.mean([one.matched for one in matchings.values()], axis=0).tolist()
     residuals = [Residuals.joined([one.residuals[side] for one in matchings.values()]) for side in (0, 1)]

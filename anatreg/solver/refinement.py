@@ -12,6 +12,7 @@ from anatreg.clouds.frame import moved
 from anatreg.clouds.framed import Framed
 from anatreg.devices import on_device
 from anatreg.options import Options
+from anatreg.points import Orientation
 from anatreg.pose.hypotheses import rescaled
 from anatreg.pose.prior import NEAR, SHARED_AXES_COST
 from anatreg.pose.unchanged_part import pose_of_unchanged_part
@@ -86,7 +87,9 @@ def refined(
 
 
 def has_few_points(small: Framed, large: Framed) -> bool:
-    return min(len(small.cloud), len(large.cloud)) < FEW_POINTS
+    """Bare points, whose normals have no sign. A small mask has few samples too, but they show all that there is."""
+    is_bare = small.cloud.orientation is Orientation.UNSIGNED_NORMAL
+    return is_bare and min(len(small.cloud), len(large.cloud)) < FEW_POINTS
 
 
 def rigidly_refined(
