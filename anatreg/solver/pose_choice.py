@@ -25,6 +25,7 @@ MISMATCH_PER_NAT = 0.005  # ranks hypotheses before any trial
 LEAD = 0.06, 0.1  # in mismatch, past which a hypothesis is not worth a trial
 MOST_TRIALS = 4, 8
 A_TREE = 10  # radii of vessel; a single tube is shorter, and needs a trial to show how far it moved
+MOSTLY_SEEN = 0.9
 ANOTHER_POSE = 0.5  # radii between two fits
 FORGIVEN = 2 / 3  # of the misfit beyond a wrong pose's; a far poorer fit is forgiven nothing
 APART = 0.97  # the mismatch of sides that hardly touch
@@ -42,15 +43,19 @@ def choose_pose(
     if len(hypotheses) == 1 and not small.cloud.is_surface and small.amount > A_TREE * small.spread.radius:
         return [Trial(hypotheses[0], prior=prior(hypotheses[0]))]
     trials: list[Trial] = []
+    planned = len(hypotheses)
     hypotheses.sort(key=lambda one: (not one.is_anchored, one.is_whole != attempt.are_closed))
     for index, hypothesis in enumerate(hypotheses):
-        progress("Finding the pose", index / len(hypotheses))
+        progress("Finding the pose", min(index / planned, 1))
         if trials and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
             continue
         trial = attempt(hypothesis)
         trial = replace(
             trial, prior=prior(hypothesis if hypothesis.is_anchored else replace(hypothesis, matrix=trial.pose))
         )
+        if hypothesis.is_anchored and not hypothesis.is_whole and trial.elastic and trial.elastic.seen < MOSTLY_SEEN:
+            # ICP slides two views along each other to make them overlap, so this one is also tried without its springs.
+            hypotheses.append(replace(hypothesis, is_anchored=False))
         trials = _ranked([*trials, trial], large.spread.radius)
     return trials
 

@@ -32,6 +32,7 @@ from anatreg.transform.warp import Warp
 
 FIRST_CELL = 0.13  # after a trial
 NARROW_VIEW = 0.3  # of an organ's surface
+ENOUGH_PLACES = 9
 FEW_POINTS = 2500
 BEYOND_THE_BODY = 0.032  # the gap of an elastic fit that is worth as much as the network's guess
 ELASTIC_PLACES = 3.0, 300.0  # how much the elastic prior counts, in those two views
@@ -71,7 +72,9 @@ def refined(
     unseen = learned = 0.0
     if best.elastic:
         shown = small.amount * best.hypothesis.scale**2 / large.amount
-        unseen = 0.0 if best.hypothesis.is_whole else float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0)))
+        # A tube may be seen all round, and still have few places that fix it.
+        unseen = max(float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0))), 1 - best.places / ENOUGH_PLACES)
+        unseen *= not best.hypothesis.is_whole
         learned = 1 - 1 / (1 + (best.elastic.gap / BEYOND_THE_BODY) ** 4) if best.learned else 0.0
         problem = replace(problem, elastic=_elastic_prior(best.elastic, space, unseen, 1 - learned))
     if options.stop_at == "deformable":
