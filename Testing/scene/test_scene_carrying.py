@@ -2,17 +2,20 @@
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from scene_data import TREE, TURN_AND_SHIFT, farthest, put_under, with_shift
+from scipy.spatial.transform import Rotation
 from test_scene_inputs import CENTRE, NODES, centre_in_ras
 
 from anatreg import InputError
 from anatreg.scene.examples import add_points
 from anatreg.scene.selection import Selection
 from anatreg.scene.structures import structure_of, world_points
+from anatreg.transform.warp import affine_from
 
 
-def centre_of(node):
-    return centre_in_ras(structure_of(Selection.of(node, "moving")))
+def centre_of(node, segment=None):
+    return centre_in_ras(structure_of(Selection.of(node, "moving", segment)))
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -28,6 +31,16 @@ def test_a_copy_lands_where_the_result_says(study, kind, to, live):
     assert np.linalg.norm(centre_of(copy) - expected) < 0.8
     assert (copy.GetParentTransformNode() is not None) == live
     assert node.GetParentTransformNode() is parent and np.array_equal(centre_of(node), start)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_segmentation_of_an_oblique_scan_is_carried_whole(study, live):
+    node = NODES["segmentation"](study.scene)
+    put_under(node, affine_from(Rotation.from_euler("z", 45, degrees=True).as_matrix(), np.zeros(3)))
+    (copy,) = study.workspace.carry([node], live=live)
+    before, after = (sitk.GetArrayFromImage(structure_of(Selection.of(one, "moving")).data) for one in (node, copy))
+    assert np.count_nonzero(after) == pytest.approx(np.count_nonzero(before), rel=0.1)
+    assert np.linalg.norm(centre_of(copy) - study.result.to_fixed(centre_of(node))) < 0.8
 
 
 @pytest.mark.parametrize("to", ["fixed", "moving"])

@@ -136,3 +136,6 @@ def test_the_inputs_keep_their_points_and_their_parent(study, outcome):
 def test_residuals_are_in_world_ras(study):
     samples = study.result.quality.moving.positions
     assert np.linalg.norm(samples[:, None] - TREE.positions, axis=2).min(axis=1).max() < 1.5
+    quality, result = study.result.quality, study.result
+    assert farthest(quality.moving.carried, result.to_fixed(quality.moving.positions)) < 0.01
+    assert farthest(quality.fixed.carried, result.to_moving(quality.fixed.positions)) < 0.01

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from anatreg.errors import InputError
+from anatreg.scene.hardening import harden, wind_for_parent
 from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, displays_of, nodes_of, remove, savable
 from anatreg.scene.structures import placed_points, world_points
 from anatreg.scene.views import release
@@ -58,10 +59,12 @@ def carried_copy(node: Node, transform: Node, suffix: str, *, live: bool) -> Nod
         display.SetVisibility(True)
         display.SetVisibility2D(True)
     copy.SetAndObserveTransformNodeID(node.GetTransformNodeID())
-    copy.HardenTransform()  # the result maps world to world
+    harden(copy)  # the result maps world to world
     copy.SetAndObserveTransformNodeID(transform.GetID())
-    if not live:
-        copy.HardenTransform()
+    if live:
+        wind_for_parent(copy)
+    else:
+        harden(copy)
     copy.SetNodeReferenceID(ORIGINAL, node.GetID())
     copy.SetNodeReferenceID(CARRIED_BY, transform.GetID())
     return copy
@@ -72,10 +75,12 @@ def copies_by(transform: Node | None) -> list[Node]:
     return [node for node in candidates if node.GetNodeReference(CARRIED_BY) is transform]
 
 
-def disown_hardened_copies(transform: Node | None) -> None:
-    """For when the transform changes: its new error estimates say nothing about where the old one put them."""
+def update_copies(transform: Node | None) -> None:
+    """For when the transform changes. Its new error estimates say nothing about where the old one put hardened ones."""
     for copy in copies_by(transform):
-        if copy.GetParentTransformNode() is not transform:
+        if copy.GetParentTransformNode() is transform:
+            wind_for_parent(copy)
+        else:
             copy.RemoveNodeReferenceIDs(CARRIED_BY)
 
 

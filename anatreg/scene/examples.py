@@ -10,7 +10,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from anatreg import colours
 from anatreg.phantoms.organ import organ_pair
 from anatreg.phantoms.vessels import vessel_pair
-from anatreg.scene.masks import LABELMAP
+from anatreg.scene.label_images import LABELMAP
 from anatreg.scene.nodes import Node, Scene, displays_of, matrix_of, nodes_of
 from anatreg.space import flip_placement, flip_points
 

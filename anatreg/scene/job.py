@@ -44,6 +44,8 @@ class Job:
     sides: tuple[Side, Side]
     landmark_nodes: tuple[Any, ...]
     arguments: dict[str, Any]  # for `register`
+    start_node: Any = None  # the initial transform, if it was given as a node
+    start_name: str | None = None
 
     def run(self, progress: Progress = silent) -> Outcome:
         progress("Starting", 0.0)
@@ -51,7 +53,9 @@ class Job:
 
         result = register(self.kind, *self.sides, space="RAS", progress=_without_end(progress), **self.arguments)
         progress("Measuring", 0.85)
-        report = report_of(result) | dict(zip(("moving", "fixed"), self.names, strict=True))
+        report: dict[str, Any] = report_of(result) | dict(zip(("moving", "fixed"), self.names, strict=True))
+        if self.start_name:
+            report["settings"]["initial_transform"] = self.start_name
         progress("Drawing", 0.92)
         moving, fixed = overlay_meshes(result)
         progress("Estimating the error", 0.96)

@@ -5,18 +5,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import SimpleITK as sitk
 import slicer
-from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from anatreg.errors import InputError
 from anatreg.files.masks import mask_of
-from anatreg.scene.nodes import Node, array_of
+from anatreg.scene.label_images import LABELMAP, Image, placement_of, transform_image, voxels_of
+from anatreg.scene.nodes import Node
 from anatreg.scene.transforms import to_world
 from anatreg.space import flip_placement
-
-LABELMAP = "Binary labelmap"
-Image = Node  # a vtkOrientedImageData
 
 
 def mask_from_label_map(name: str, node: Node, labels: Sequence[float]) -> sitk.Image:
@@ -75,24 +73,19 @@ def _mask(name: str, node: Node, grid: Image, layers: Iterable[tuple[Image, floa
             resampling.ResampleOrientedImageToReferenceOrientedImage(original, grid, layer)
         start = np.subtract(layer.GetExtent()[::2], grid.GetExtent()[::2])[::-1]
         window = inside[
-            tuple(slice(first, first + size) for first, size in zip(start, _voxels(layer).shape, strict=True))
+            tuple(slice(first, first + size) for first, size in zip(start, voxels_of(layer).shape, strict=True))
         ]
-        for target, plane in zip(window, _voxels(layer), strict=True):  # by slice, as most of a scan is empty
+        for target, plane in zip(window, voxels_of(layer), strict=True):  # by slice, as most of a scan is empty
             if plane.any():
                 target |= plane == label
     grid.GetPointData().SetScalars(numpy_to_vtk(inside.view(np.uint8).ravel()))
     if node.GetParentTransformNode():
-        resampling.TransformOrientedImage(grid, to_world(node))
+        transform_image(grid, to_world(node))
 
-    grid.GetImageToWorldMatrix(to_ras := vtkMatrix4x4())
-    placement = flip_placement(array_of(to_ras))[:3]
+    placement = flip_placement(placement_of(grid))[:3]
     spacing = np.linalg.norm(placement[:, :3], axis=0)
-    image = sitk.GetImageFromArray(_voxels(grid))
+    image = sitk.GetImageFromArray(voxels_of(grid))
     image.SetOrigin((placement @ [*grid.GetExtent()[::2], 1]).tolist())
     image.SetSpacing(spacing.tolist())
     image.SetDirection((placement[:, :3] / spacing).ravel().tolist())
     return mask_of(name, image, None)
-
-
-def _voxels(image: Image) -> np.ndarray:
-    return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])

@@ -85,6 +85,8 @@ def _boundary(mask: sitk.Image) -> vtkPolyData:
     contour.SetValue(0, 0.5)
     indices, faces = arrays_of(filtered(image, contour))
     to_physical = np.reshape(mask.GetDirection(), (3, 3)) * mask.GetSpacing()
+    if np.linalg.det(to_physical) < 0:
+        faces = faces[:, ::-1]
     return Surface.from_arrays((indices - 1) @ to_physical.T + mask.GetOrigin(), faces)
 
 

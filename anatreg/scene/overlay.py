@@ -10,6 +10,7 @@ from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkPolyData
 from anatreg.errors import InputError
 from anatreg.scene import arrays, error_map
 from anatreg.scene.deformation import DEFORMATIONS, hide_deformation, show_deformation
+from anatreg.scene.handedness import mirrors, reversed_faces
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node, modifying
 from anatreg.scene.scales import (
@@ -25,6 +26,7 @@ from anatreg.scene.scales import (
     side_table,
 )
 from anatreg.scene.store import Store
+from anatreg.scene.transforms import node_to_world
 from anatreg.scene.views import Views, show_only_in
 
 MODELS = {"Fixed": BEFORE + AFTER, "Before": BEFORE, "After": AFTER}  # and the views that each is in
@@ -62,6 +64,11 @@ class Overlay:
         """Empty if the user has deleted any, or the scene was saved without one."""
         models = {role: self._store.node(role) for role in MODELS}
         return models if all(model and model.GetPolyData() for model in models.values()) else {}
+
+    @property
+    def is_mirrored(self) -> bool:
+        transform = self._store.node("Transform")
+        return bool(transform) and mirrors(node_to_world(transform))
 
     def replace_with(self, moving: vtkPolyData, fixed: vtkPolyData) -> None:
         morphing = vtkPolyData()
@@ -109,10 +116,18 @@ class Overlay:
 
     def _morph(self, share: float) -> None:
         start, mesh = (self.models[role].GetPolyData() for role in ("Before", "After"))
-        if start.GetNumberOfPolys():
+        positions = arrays.points_of(start) + share * arrays.get(start, arrays.DISPLACEMENT)
+        if start.GetNumberOfPolys() and self.is_mirrored:
+            # On the way to its mirror image the surface is flat at half way, and comes out with its inside outward.
+            moved = vtkPolyData(polys=reversed_faces(start) if share > 0.5 else start.GetPolys())
+            arrays.set_points(moved, positions)
+            arrays.add_normals(moved)
+            arrays.set_normals(mesh, arrays.get(moved, "Normals"))
+            mesh.SetPolys(moved.GetPolys())
+        elif start.GetNumberOfPolys():
             before, after = arrays.get(start, "Normals"), arrays.get(start, arrays.ALIGNED_NORMALS)
             arrays.set_normals(mesh, before + share * (after - before))
-        arrays.set_points(mesh, arrays.points_of(start) + share * arrays.get(start, arrays.DISPLACEMENT))  # redraws
+        arrays.set_points(mesh, positions)  # redraws
 
     def _colour(self, look: Look, roles: Iterable[str]) -> None:
         models, sides = self.models, side_table(self._store)

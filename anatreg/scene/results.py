@@ -32,20 +32,26 @@ class SceneResult:
     @cached_property
     def quality(self) -> "Quality":
         quality = self._result.quality
-        moving, fixed = (replace(one, positions=flip_points(one.positions)) for one in (quality.moving, quality.fixed))
+        moving, fixed = (
+            replace(side, positions=flip_points(side.positions), carried=flip_points(side.carried))
+            for side in (quality.moving, quality.fixed)
+        )
         return replace(quality, moving=moving, fixed=fixed)
 
 
-def transform_node(result: "Result", selections: tuple[Selection, Selection], *, failed: bool) -> Node:
+def transform_node(
+    result: "Result", selections: tuple[Selection, Selection], start: Node | None, *, failed: bool
+) -> Node:
     """Each pair of inputs has one node, which a new run fills again, so that data under it follows.
 
     A failed result has a node apart, so that it never reaches that data. So has a run whose inputs are under the
-    pair's node, as filling that one would move them away from where they were registered.
+    pair's node, as filling that one would move them away from where they were registered, and a run that
+    starts from the pair's node.
     """
     moving, fixed = selections
     scene = moving.node.GetScene()
     job = json.dumps([result.kind, failed, *([segment.identifier for segment in side.segments] for side in selections)])
-    in_use = [*ancestors_of(moving.node), *ancestors_of(fixed.node)]
+    in_use = [*ancestors_of(moving.node), *ancestors_of(fixed.node), *([start, *ancestors_of(start)] if start else [])]
     reusable = (
         node
         for node in nodes_of(scene, "vtkMRMLTransformNode")

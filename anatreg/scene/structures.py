@@ -13,6 +13,7 @@ from anatreg.files.segments import loose_name
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.structure import Structure
 from anatreg.scene.filters import filtered
+from anatreg.scene.handedness import mirrors, reverse_winding
 from anatreg.scene.masks import mask_from_label_map, mask_from_segments
 from anatreg.scene.nodes import Node
 from anatreg.scene.selection import Selection
@@ -91,4 +92,6 @@ def _mesh(name: str, mesh: vtkDataSet | None, node: Node) -> Structure:
         mesh = filtered(mesh, vtkGeometryFilter())
     if node.GetParentTransformNode():
         mesh = filtered(mesh, vtkTransformFilter(transform=to_world(node)))
+        if mirrors(to_world(node)):
+            reverse_winding(mesh)
     return Structure(name, model_in_lps(name, mesh, "RAS"))

@@ -37,6 +37,11 @@ def set_inverse(node: Node, original: Node) -> None:
 
 def to_world(node: Node) -> vtkAbstractTransform:
     """From a node's own coordinates, through all of its parents."""
+    return node_to_world(node.GetParentTransformNode())
+
+
+def node_to_world(transform_node: Node | None) -> vtkAbstractTransform:
+    """What a transform node and its parents do together; the identity for None."""
     transform = vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), None, transform)
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(transform_node, None, transform)
     return transform

@@ -1,6 +1,7 @@
 """One module's work in a scene: the last result, its overlay, and carrying data across with it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from anatreg.options import Options
 from anatreg.scene import carrying
 from anatreg.scene.centerlines import CENTERLINES_OF, CenterlinePreview
 from anatreg.scene.error_map import ErrorMap
+from anatreg.scene.initial_transform import has_mirrored, remaining_matrix
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, nodes_of
@@ -60,6 +62,7 @@ class Workspace:
         pair_by_name: bool = False,
         moving_landmarks: Node | np.ndarray | None = None,
         fixed_landmarks: Node | np.ndarray | None = None,
+        initial_transform: Any = None,
         **options: Any,
     ) -> Job:
         """Checks and copies the inputs, and changes nothing. The options are those of `anatreg.register_vessels`."""
@@ -75,8 +78,16 @@ class Workspace:
             pairs = pair_landmarks(*map(landmarks_of, landmarks, ("moving", "fixed")))
             options |= {"moving_landmarks": flip_points(pairs.moving), "fixed_landmarks": flip_points(pairs.fixed)}
         nodes = tuple(one if hasattr(one, "IsA") else None for one in landmarks)
+        start = initial_transform if hasattr(initial_transform, "GetScene") else None
+        if start:
+            options["initial_transform"] = remaining_matrix(start, moving)
+            if has_mirrored(start, moving):  # a second mirror would undo it
+                options["mirror"] = False
+        elif initial_transform is not None:
+            options["initial_transform"] = deepcopy(initial_transform)
         sides = paired_parts(first, second) if pair_by_name else (structure_of(first), structure_of(second))
-        return Job(self.kind, (first, second), (first.name, second.name), sides, nodes, options)
+        names = first.name, second.name
+        return Job(self.kind, (first, second), names, sides, nodes, options, start, start and start.GetName())
 
     def publish(self, job: Job, outcome: Outcome) -> SceneResult:
         """Puts a finished job into the scene, in place of the last one."""
@@ -84,12 +95,12 @@ class Workspace:
             if selection.node.GetScene() is None:
                 raise InputError(f"{name} was removed from the scene during the registration.")
         self.overlay.hide()
-        previous = self.transform
-        transform = transform_node(outcome.result, job.selections, failed=outcome.report["verdict"] == "failed")
-        if previous and previous is not transform:
+        previous, failed = self.transform, outcome.report["verdict"] == "failed"
+        transform = transform_node(outcome.result, job.selections, job.start_node, failed=failed)
+        if previous and previous not in (transform, job.start_node):
             discard_if_failed(previous)
         for carrier in (transform, transform.GetNodeReference(INVERSE)):
-            carrying.disown_hardened_copies(carrier)
+            carrying.update_copies(carrier)
         self._store.refer("Transform", transform)
         for role, node in zip(LANDMARKS, job.landmark_nodes, strict=True):
             self._store.refer(role, node if node and node.GetScene() else None)
