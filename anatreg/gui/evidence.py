@@ -58,7 +58,7 @@ class Evidence:
                 show_error(self._ui.resultMessage, error)
 
     def _show_figures(self, report: Mapping[str, Any], histogram: Mapping[str, Any]) -> None:
-        ui = self._ui
+        ui, workspace = self._ui, self._logic.workspace
         verdicts = {"good": _("Good."), "check": _("Check this result."), "failed": _("Failed, and not applied.")}
         distances = _("Mean distance {before} mm before, {after} mm after.").format(
             **{when: number(report[when]["mean_surface_distance"]) for when in ("before", "after")}
@@ -71,6 +71,8 @@ class Evidence:
             ui.subjectLabel.text += "\n" + _("Paired by name: {names}").format(
                 names=", ".join(report["paired_segments"])
             )
+        if workspace.overlay.is_mirrored:
+            ui.subjectLabel.text += "\n" + _("Mirrored: left and right are exchanged.")
         header, *rows = table_rows(report)
         fill_table(ui.figuresTable, header, rows)
         ink = ui.histogramLabel.palette.color(qt.QPalette.WindowText)

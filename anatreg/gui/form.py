@@ -8,6 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatreg.files.segments import loose_name
+from anatreg.gui.messages import show_banner
 from anatreg.gui.side_picker import SidePicker
 from anatreg.options import CHOICES, Options
 from anatreg.scene.store import Store
@@ -16,7 +17,13 @@ from anatreg.scene.workspace import TITLES
 STEPS_PER_DECADE = 10  # of the stiffness slider
 
 
-def choice_labels() -> dict[str, str]:
+def choice_labels(option: str) -> dict[str, str]:
+    if option == "pose":
+        return {
+            "auto": _("Decide automatically"),
+            "keep": _("Already roughly aligned"),
+            "search": _("Unrelated: try every direction"),
+        }
     return {
         "deformable": _("Deformable"),
         "affine": _("Affine (no bending)"),
@@ -43,20 +50,26 @@ class Form:
         self.moving = SidePicker(ui.movingSelector, ui.movingSegments, self._changed)
         self.fixed = SidePicker(ui.fixedSelector, ui.fixedSegments, self._changed)
         self._landmarks = {"moving_landmarks": ui.movingLandmarks, "fixed_landmarks": ui.fixedLandmarks}
+        self._selectors = self._landmarks | {"initial_transform": ui.initialTransformSelector}
         self._combos = {
+            "pose": ui.poseCombo,
             "stop_at": ui.stopAtCombo,
             "method": ui.methodCombo,
             "mode": ui.modeCombo,
             "device": ui.deviceCombo,
             "landmark_use": ui.landmarkUseCombo,
         }
-        labels = choice_labels()
         for name, combo in self._combos.items():
-            combo.addItems([labels.get(choice, choice) for choice in CHOICES[name]])
+            combo.addItems([choice_labels(name).get(choice, choice) for choice in CHOICES[name]])
             combo.connect("currentIndexChanged(int)", self._changed)
-        for selector in self._landmarks.values():
+        for selector in self._selectors.values():
             selector.connect("currentNodeChanged(vtkMRMLNode*)", self._changed)
-        for signal in (ui.pairCheck.toggled, ui.stiffnessSlider.valueChanged, ui.weightsPath.currentPathChanged):
+        for signal in (
+            ui.pairCheck.toggled,
+            ui.mirrorCheck.toggled,
+            ui.stiffnessSlider.valueChanged,
+            ui.weightsPath.currentPathChanged,
+        ):
             signal.connect(self._changed)
         ui.swapButton.clicked.connect(self._swap)
         for widget in (ui.modeLabel, ui.modeCombo, ui.weightsLabel, ui.weightsPath):
@@ -72,7 +85,7 @@ class Form:
         """For the logic's `register`, after the two nodes."""
         return {
             **self._options(),
-            **{name: selector.currentNode() for name, selector in self._landmarks.items()},
+            **{name: selector.currentNode() for name, selector in self._selectors.items()},
             "moving_segment": self.moving.ticked,
             "fixed_segment": self.fixed.ticked,
             "pair_by_name": self.can_pair and self._ui.pairCheck.checked,
@@ -94,6 +107,12 @@ class Form:
             return _("Choose landmarks for both sides, or for neither.")
         return ""
 
+    def reset_start(self) -> None:
+        """Drops what was said about how an earlier pair lies."""
+        self._ui.poseCombo.currentIndex = 0
+        self._ui.mirrorCheck.checked = False
+        self._ui.initialTransformSelector.setCurrentNode(None)
+
     def pause(self) -> None:
         """Until `load`. As a scene closes or opens the selectors change by themselves, which must not be saved."""
         self._loading = True
@@ -102,11 +121,12 @@ class Form:
         values, self._loading = vars(Options()) | self._store.values(), True
         self.moving.select(self._store.node("moving"), values.get("moving_segments"))
         self.fixed.select(self._store.node("fixed"), values.get("fixed_segments"))
-        for name, selector in self._landmarks.items():
+        for name, selector in self._selectors.items():
             selector.setCurrentNode(self._store.node(name))
         for name, combo in self._combos.items():
             combo.currentIndex = CHOICES[name].index(values[name])
         self._ui.pairCheck.checked = values.get("pair_by_name", True)
+        self._ui.mirrorCheck.checked = values["mirror"]
         self._ui.stiffnessSlider.value = round(STEPS_PER_DECADE * math.log10(values["stiffness"]))
         self._ui.weightsPath.currentPath = values["weights"] or ""
         self._loading = False
@@ -115,6 +135,7 @@ class Form:
     def _options(self) -> dict[str, Any]:
         return {name: CHOICES[name][combo.currentIndex] for name, combo in self._combos.items()} | {
             "stiffness": 10 ** (self._ui.stiffnessSlider.value / STEPS_PER_DECADE),
+            "mirror": self._ui.mirrorCheck.checked,
             "weights": self._ui.weightsPath.currentPath or None,
         }
 
@@ -127,7 +148,7 @@ class Form:
             fixed_segments=self.fixed.identifiers,
             pair_by_name=self._ui.pairCheck.checked,
         )
-        nodes = {name: selector.currentNode() for name, selector in self._landmarks.items()}
+        nodes = {name: selector.currentNode() for name, selector in self._selectors.items()}
         for role, node in (nodes | {"moving": self.moving.node, "fixed": self.fixed.node}).items():
             self._store.refer(role, node)
         self._show_state()
@@ -147,3 +168,7 @@ class Form:
         nodes = [selector.currentNode() for selector in self._landmarks.values()]
         for selector, node in zip(self._landmarks.values(), reversed(nodes), strict=True):
             selector.setCurrentNode(node)
+        if start := self._ui.initialTransformSelector.currentNode():
+            self._ui.initialTransformSelector.setCurrentNode(None)
+            message = _("{name} is no longer the starting transform, because it runs the other way.")
+            show_banner(self._ui.messageLabel, message.format(name=start.GetName()))

@@ -46,7 +46,8 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
     ) -> "SceneResult":
         """Takes the options of `anatreg.register_vessels`, as `pairByName` or `pair_by_name`, and blocks until done.
 
-        Landmarks are point lists or (N, 3) arrays. With `show=False` the views stay as they are.
+        Landmarks are point lists or (N, 3) arrays. `initialTransform` may be a linear transform node that moves the
+        moving side onto the fixed one. With `show=False` the views stay as they are.
         """
         job = self.prepare(movingNode, fixedNode, **options)
         return self.publish(job, job.run(progress), show=show)

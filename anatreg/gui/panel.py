@@ -41,7 +41,13 @@ class Panel:
         self._evidence, self._carry_tab = Evidence(ui, logic), CarryTab(ui, logic)
         self._export_tab = ExportTab(ui, logic)
         self._preview = CenterlinePreview(scene)
-        for selector in (ui.movingSelector, ui.fixedSelector, ui.movingLandmarks, ui.fixedLandmarks):
+        for selector in (
+            ui.movingSelector,
+            ui.fixedSelector,
+            ui.movingLandmarks,
+            ui.fixedLandmarks,
+            ui.initialTransformSelector,
+        ):
             selector.setMRMLScene(scene)
         for label in (ui.messageLabel, ui.resultMessage):
             label.hide()
@@ -85,6 +91,7 @@ class Panel:
             self.form.fixed.select(example.fixed)
             self.ui.movingLandmarks.setCurrentNode(example.moving_landmarks)
             self.ui.fixedLandmarks.setCurrentNode(example.fixed_landmarks)
+            self.form.reset_start()
             self._logic.restoreViews()
             for node in (example.moving, example.fixed):
                 node.CreateClosedSurfaceRepresentation()

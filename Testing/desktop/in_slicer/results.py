@@ -1,6 +1,7 @@
 """Judging a result, carrying data across, exporting, and finding it all again."""
 
 import csv
+import json
 import re
 from base64 import b64decode
 from dataclasses import replace
@@ -16,6 +17,7 @@ from user import choose, open_study, register, tick
 from anatreg import colours
 from anatreg.scene.examples import add_points
 from anatreg.scene.layouts import AFTER_3D, BEFORE_3D, LAYOUTS, SINGLE
+from anatreg.scene.nodes import nodes_of
 from anatreg.space import flip_points
 
 
@@ -143,3 +145,32 @@ def check_a_saved_scene_reopens_with_its_settings_result_and_controls(folder):
         assert manager.layout == own_layout
         assert ui.movingSelector.currentNode().GetDisplayNode().GetNumberOfViewNodeIDs() == 0
     assert path.suffix == ".mrml"
+
+
+def check_the_start_is_saved_with_the_scene_and_an_older_scene_has_none(folder):
+    widget, _ = open_study()
+    ui, form = widget.ui, widget.panel.form
+    register(widget)
+    ui.initialTransformSelector.setCurrentNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", "by hand"))
+    choose(ui.poseCombo, "Unrelated")
+    choose(ui.stopAtCombo, "Affine")
+    ui.mirrorCheck.click()
+    assert slicer.util.saveScene(str(folder / "new.mrb"))
+    for node in nodes_of(slicer.mrmlScene, "vtkMRMLScriptedModuleNode"):  # as version 0.3.0 wrote them
+        values = json.loads(node.GetParameter("Values") or "{}")
+        for settings in (values, values.get("report", {}).get("settings", {})):
+            for name in ("pose", "mirror"):
+                settings.pop(name, None)
+        node.SetParameter("Values", json.dumps(values))
+        node.RemoveNodeReferenceIDs("initial_transform")
+    assert slicer.util.saveScene(str(folder / "old.mrb"))
+
+    for name, expected in (("new", ("search", True, "by hand")), ("old", ("auto", False, None))):
+        slicer.mrmlScene.Clear()
+        with slicer.util.RenderBlocker():
+            slicer.util.loadScene(str(folder / f"{name}.mrb"))
+            slicer.app.processEvents()
+        arguments = form.arguments()
+        start = arguments["initial_transform"]
+        assert (arguments["pose"], arguments["mirror"], start and start.GetName()) == expected
+        assert arguments["stop_at"] == "affine" and ui.resultSection.visible and not ui.messageLabel.text

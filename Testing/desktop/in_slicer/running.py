@@ -6,13 +6,14 @@ import time
 import numpy as np
 import qt
 import slicer
-from scene_data import AWKWARD_NAME, TREE, bend, node_ids
+from scene_data import AWKWARD_NAME, TREE, TURN_AND_SHIFT, bend, node_ids, put_under, through
 from user import choose, finish, open_panel, open_study, register, tick
 
 from anatreg.gui.self_test import wait_until
 from anatreg.phantoms.tubes import rasterise_tree
 from anatreg.phantoms.vessels import vessel_tree
 from anatreg.scene.examples import add_points, add_segmentation
+from anatreg.scene.transforms import to_world
 from anatreg.space import flip_points
 
 
@@ -106,6 +107,42 @@ def check_advanced_settings_and_landmarks_reach_the_registration():
     assert abs(report["before"]["landmark_error"] - np.linalg.norm(bend(points) - points, axis=1).mean()) < 0.01
     turn = slicer.util.arrayFromTransformMatrix(widget.logic.workspace.transform)[:3, :3]
     assert np.allclose(turn @ turn.T, np.eye(3), atol=1e-4)
+
+
+def check_the_positions_the_start_and_the_mirror_reach_the_registration():
+    widget, study = open_study()
+    ui, truth = widget.ui, bend(TREE.positions[:200])
+    put_under(study.fixed, TURN_AND_SHIFT @ np.diag([-1.0, 1, 1, 1]))
+    start = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", "by hand")
+    slicer.util.updateTransformMatrixFromArray(start, TURN_AND_SHIFT)
+    ui.initialTransformSelector.setCurrentNode(start)
+    choose(ui.poseCombo, "Already")
+    ui.mirrorCheck.click()
+    register(widget)
+    workspace = widget.logic.workspace
+    assert {"pose": "keep", "mirror": True, "initial_transform": "by hand"}.items() <= workspace.report[
+        "settings"
+    ].items()
+    mapped = through(workspace.transform.GetTransformToParent(), TREE.positions[:200])
+    assert np.linalg.norm(mapped - through(to_world(study.fixed), truth), axis=1).mean() < 1
+    assert "Mirrored" in ui.subjectLabel.text and study.moving.GetParentTransformNode() is None
+
+    ui.initialTransformSelector.setCurrentNode(workspace.transform)
+    ui.registerButton.click()
+    assert "bends space" in ui.messageLabel.text and not widget.panel.runner.is_running
+
+
+def check_a_start_does_not_outlive_a_swap_or_a_new_example():
+    widget, study = open_study()
+    ui, start = widget.ui, put_under(study.moving, TURN_AND_SHIFT)
+    ui.initialTransformSelector.setCurrentNode(start)
+    ui.swapButton.click()
+    assert ui.initialTransformSelector.currentNode() is None and "the other way" in ui.messageLabel.text
+    ui.initialTransformSelector.setCurrentNode(start)
+    choose(ui.poseCombo, "Unrelated")
+    ui.mirrorCheck.click()
+    ui.exampleButton.click()
+    assert {"pose": "auto", "mirror": False, "initial_transform": None}.items() <= widget.panel.form.arguments().items()
 
 
 def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept():
