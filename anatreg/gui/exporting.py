@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol
 
 import qt
 import slicer
@@ -12,11 +13,20 @@ from anatreg.errors import InputError
 from anatreg.files.exports import write_html, write_table
 from anatreg.files.whole import whole_file
 from anatreg.gui.histogram import histogram_picture
-from anatreg.gui.logic import RegistrationLogic
 from anatreg.gui.view_widgets import picture_of_views
+from anatreg.scene.workspace import Workspace
 
 
-def export(logic: RegistrationLogic, destination: str | PathLike[str]) -> None:
+class Presenter(Protocol):
+    """What puts a result into the views."""
+
+    @property
+    def workspace(self) -> Workspace: ...
+    def showResult(self, **look: Any) -> None: ...
+    def restoreViews(self) -> None: ...
+
+
+def export(logic: Presenter, destination: str | PathLike[str]) -> None:
     path, workspace = Path(destination), logic.workspace
     if not (report := workspace.report):
         raise InputError(_("There is no result yet: register first."))
@@ -32,7 +42,7 @@ def export(logic: RegistrationLogic, destination: str | PathLike[str]) -> None:
             raise InputError(_("{path} must end in .h5, .csv or .html.").format(path=path))
 
 
-def _pictures(logic: RegistrationLogic) -> dict[str, bytes]:
+def _pictures(logic: Presenter) -> dict[str, bytes]:
     workspace, pictures = logic.workspace, {}
     captions = {
         "sides": _("Moving in orange, fixed in blue, and parts with no counterpart in pink"),
