@@ -22,7 +22,7 @@ def run_in_slicer(tmp_path_factory):
     if not executable:
         pytest.skip("needs desktop Slicer: set SLICER_EXECUTABLE, or put Slicer on the PATH")
     needs_screen = sys.platform == "linux" and not os.environ.get("DISPLAY")
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1280x900x24"] if needs_screen else []
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1920x1080x24"] if needs_screen else []
 
     def run(checks, module_folders=MODULE_FOLDERS, options=()):
         folder = tmp_path_factory.mktemp("slicer")

@@ -8,7 +8,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FILES = ["starting", "running", "results", "documents", "self_tests"]  # the first needs a fresh Slicer
+FILES = [
+    "starting",
+    "running",
+    "results",
+    "faults",
+    "mending",
+    "documents",
+    "self_tests",
+]  # the first needs a fresh Slicer
 
 
 def checks_in(name):

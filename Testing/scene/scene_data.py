@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 import slicer
 from scipy.spatial.transform import Rotation
-from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkCommonTransforms import vtkTransform
 
 from anatreg.geometry.polylines import polyline_model
 from anatreg.phantoms.vessels import vessel_tree
+from anatreg.scene.label_images import ijk_to_ras, voxels_of
 from anatreg.scene.nodes import matrix_of, nodes_of
+from anatreg.scene.transforms import to_world
 from anatreg.scene.workspace import Workspace
 from anatreg.transform.warp import affine_from
 
@@ -40,6 +43,26 @@ def add_model(scene, name, mesh):
     node.SetAndObserveMesh(mesh)
     node.CreateDefaultDisplayNodes()
     return node
+
+
+def add_scan(scene, name, middle, spacing=2.0, size=24):
+    """A bright ball in the middle of a dark cube."""
+    steps = (np.arange(size) - size / 2) * spacing
+    is_bright = steps[:, None, None] ** 2 + steps[:, None] ** 2 + steps**2 < 7**2
+    image = vtkImageData(dimensions=[size] * 3)
+    image.GetPointData().SetScalars(numpy_to_vtk(np.int16(500) * is_bright.ravel(), deep=True))
+    node = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+    node.SetAndObserveImageData(image)
+    node.SetSpacing([spacing] * 3)
+    node.SetOrigin(middle + steps[0])
+    node.CreateDefaultDisplayNodes()
+    return node
+
+
+def brightest(scan):
+    """The middle of its ball, in the world."""
+    index = np.argwhere(voxels_of(scan.GetImageData()) > 250)[:, ::-1].mean(axis=0)
+    return through(to_world(scan), (ijk_to_ras(scan) @ [*index, 1])[None, :3])[0]
 
 
 def put_under(node, transform):

@@ -168,11 +168,10 @@ def test_landmarks_pair_by_label_in_world_coordinates(scene):
     for index, label in enumerate(("L3", "L2", "L1")):
         fixed.SetNthControlPointLabel(index, label)
     put_under(fixed, TURN_AND_SHIFT)
-    arguments = study.workspace.prepare(
-        study.moving, study.fixed, moving_landmarks=moving, fixed_landmarks=fixed
-    ).arguments
-    assert farthest(arguments["moving_landmarks"], points) < 1e-4
-    assert farthest(arguments["fixed_landmarks"], through(to_world(fixed), points)) < 1e-4
+    pairs = study.workspace.prepare(study.moving, study.fixed, moving_landmarks=moving, fixed_landmarks=fixed).landmarks
+    assert [pair.name for pair in pairs] == ["L1", "L2", "L3"]
+    assert farthest(np.array([pair.moving for pair in pairs]), points) < 1e-4
+    assert farthest(np.array([pair.fixed for pair in pairs]), through(to_world(fixed), points)) < 1e-4
 
 
 def empty_segment(scene):

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from scene_data import AWKWARD_NAME, TREE, farthest, node_ids, save_and_reopen, through
+from scene_data import AWKWARD_NAME, TREE, add_model, farthest, node_ids, save_and_reopen, through
 from test_scene_inputs import GREY, ball_mask
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
@@ -117,8 +117,9 @@ def test_an_ampersand_in_the_users_names_does_not_cost_the_saved_scene(study, ou
     assert transform.GetName() == "R+D to CT (vein + artery)"
     transform.AddDefaultStorageNode("as saved.h5")
     transform.SetName("this & that")
-    for to in ("fixed", "moving"):
-        study.workspace.carry([study.moving], to=to)
+    study.workspace.carry([study.moving])
+    study.workspace.carry([add_model(study.scene, "R&D", study.moving.GetPolyData())], to="moving")
+    study.scene.RemoveNode(study.workspace.carried()[-1])
     keep_centerlines(study.moving, study.moving.GetPolyData())
 
     reopened = Workspace(save_and_reopen(study.scene, tmp_path), "vessels")
@@ -147,7 +148,7 @@ def test_a_closed_scene_keeps_nothing_of_the_patient(study):
 
 
 def test_a_scene_from_a_newer_version_is_refused(study):
-    stored = study.scene.GetFirstNodeByName("AnatomyRegistrationVesselsResult")
+    stored = study.workspace.current.node
     values = json.loads(stored.GetParameter("Values"))
     stored.SetParameter("Values", json.dumps(values | {"format_version": values["format_version"] + 1}))
     with pytest.raises(InputError, match="newer version"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scene_data import TREE, TURN_AND_SHIFT, Study, bend, farthest, node_ids, put_under, through, with_shift
+from scene_data import TREE, TURN_AND_SHIFT, Study, bend, farthest, put_under, through, with_shift
 from scipy.spatial.transform import Rotation
 from test_scene_inputs import gentle_warp
 
@@ -88,10 +88,8 @@ def test_an_earlier_result_that_is_the_start_is_neither_overwritten_nor_discarde
     study = Study(scene)
     job = study.workspace.prepare(study.moving, study.fixed, stop_at="rigid", device="cpu")
     start = study.publish(with_shift(job.run(), [0, 0, 0.0], verdict)).transformNode
-    before, counts = array_of(start.GetMatrixTransformToParent()), []
+    before = array_of(start.GetMatrixTransformToParent())
     for _ in range(2):
         job = study.workspace.prepare(study.moving, study.fixed, initial_transform=start)
         assert study.workspace.publish(job, outcome).transformNode is not start
-        counts.append(len(node_ids(scene)))
-    assert counts[0] == counts[1]
     assert start.GetScene() and np.array_equal(array_of(start.GetMatrixTransformToParent()), before)

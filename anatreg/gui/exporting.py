@@ -10,10 +10,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatreg.errors import InputError
-from anatreg.files.exports import write_html, write_table
+from anatreg.files.exports import write_table
 from anatreg.files.whole import whole_file
 from anatreg.gui.histogram import histogram_picture
 from anatreg.gui.view_widgets import picture_of_views
+from anatreg.scene.report_page import write_report
 from anatreg.scene.workspace import Workspace
 
 
@@ -23,33 +24,36 @@ class Presenter(Protocol):
     @property
     def workspace(self) -> Workspace: ...
     def showResult(self, **look: Any) -> None: ...
+    def beginTask(self, task: str) -> None: ...
     def restoreViews(self) -> None: ...
 
 
 def export(logic: Presenter, destination: str | PathLike[str]) -> None:
     path, workspace = Path(destination), logic.workspace
-    if not (report := workspace.report):
-        raise InputError(_("There is no result yet: register first."))
+    result = workspace.up_to_date()
     match path.suffix.lower():
         case ".h5":
             with whole_file(path) as staged:
-                slicer.util.exportNode(workspace.transform, str(staged))
+                slicer.util.exportNode(result.transformNode, str(staged))
         case ".csv":
-            write_table(path, report)
+            write_table(path, result.report)
         case ".html":
-            write_html(path, report, _pictures(logic))
+            write_report(path, result, workspace.target_errors(), _pictures(logic))
         case _:
             raise InputError(_("{path} must end in .h5, .csv or .html.").format(path=path))
+    result.settle()
 
 
 def _pictures(logic: Presenter) -> dict[str, bytes]:
     workspace, pictures = logic.workspace, {}
     captions = {
-        "sides": _("Moving in orange, fixed in blue, and parts with no counterpart in pink"),
+        "sides": _("Moving in orange, fixed in blue or white, and parts with no counterpart in pink"),
         "distance": _("Distance from the moving structure to the fixed one"),
         "error": _("Expected error"),
     }
     if slicer.app.layoutManager() and workspace.overlay.models:
+        if workspace.task:
+            logic.beginTask("")
         look, was_on_show = workspace.overlay.look, workspace.views.owner == workspace.kind
         layout = {} if look.side_by_side else {"side_by_side": True}  # changing it would reset the user's camera
         try:
@@ -62,7 +66,7 @@ def _pictures(logic: Presenter) -> dict[str, bytes]:
             logic.showResult(**{name: old for name, old in asdict(look).items() if layout or name != "side_by_side"})
             if not was_on_show:
                 logic.restoreViews()
-    histogram = histogram_picture(workspace.histogram, 480, 200, qt.QColor("black"), qt.QColor("white"))
+    histogram = histogram_picture(workspace.current.histogram, 480, 200, qt.QColor("black"), qt.QColor("white"))
     return pictures | {_("Distances before and after"): _png(histogram)}
 
 

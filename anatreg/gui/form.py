@@ -11,8 +11,10 @@ from anatreg.files.segments import loose_name
 from anatreg.gui.messages import show_banner
 from anatreg.gui.side_picker import SidePicker
 from anatreg.options import CHOICES, Options
+from anatreg.scene.nodes import Node
+from anatreg.scene.saved_result import LANDMARKS, TITLES, SavedResult
+from anatreg.scene.scans import own_scans
 from anatreg.scene.store import Store
-from anatreg.scene.workspace import TITLES
 
 STEPS_PER_DECADE = 10  # of the stiffness slider
 
@@ -50,7 +52,9 @@ class Form:
         self.moving = SidePicker(ui.movingSelector, ui.movingSegments, self._changed)
         self.fixed = SidePicker(ui.fixedSelector, ui.fixedSegments, self._changed)
         self._landmarks = {"moving_landmarks": ui.movingLandmarks, "fixed_landmarks": ui.fixedLandmarks}
-        self._selectors = self._landmarks | {"initial_transform": ui.initialTransformSelector}
+        self._scans = {"moving_scan": ui.movingScan, "fixed_scan": ui.fixedScan}
+        self._scans_are_of: list[Node | None] = [None, None]
+        self._selectors = self._landmarks | self._scans | {"initial_transform": ui.initialTransformSelector}
         self._combos = {
             "pose": ui.poseCombo,
             "stop_at": ui.stopAtCombo,
@@ -80,6 +84,31 @@ class Form:
         """Whether the ticked segments are several, with a name in common."""
         moving, fixed = ({loose_name(one.name) for one in side.ticked} for side in (self.moving, self.fixed))
         return bool(moving & fixed) and max(len(moving), len(fixed)) > 1
+
+    @property
+    def scans(self) -> tuple[Node | None, Node | None]:
+        return self._ui.movingScan.currentNode(), self._ui.fixedScan.currentNode()
+
+    def is_set_to(self, result: SavedResult) -> bool:
+        """Whether the chosen structures are that result's."""
+        return all(
+            side.node is node and (not node or set(side.identifiers) == set(segments))
+            for side, (node, segments) in zip((self.moving, self.fixed), result.inputs, strict=True)
+        )
+
+    def set_to(self, result: SavedResult) -> None:
+        """Chooses that result's structures and scans."""
+        is_same_pair, self._loading = self.is_set_to(result), True
+        for side, (node, segments) in zip((self.moving, self.fixed), result.inputs, strict=True):
+            side.select(node, segments)
+        if not is_same_pair:  # what was said of another pair does not hold for this one
+            self.reset_start()
+            for selector, role in zip(self._landmarks.values(), LANDMARKS, strict=True):
+                selector.setCurrentNode(result.store.node(role))
+        for selector, scan in zip(self._scans.values(), result.scans, strict=True):
+            selector.setCurrentNode(scan)
+        self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
+        self._changed()
 
     def arguments(self) -> dict[str, Any]:
         """For the logic's `register`, after the two nodes."""
@@ -129,7 +158,7 @@ class Form:
         self._ui.mirrorCheck.checked = values["mirror"]
         self._ui.stiffnessSlider.value = round(STEPS_PER_DECADE * math.log10(values["stiffness"]))
         self._ui.weightsPath.currentPath = values["weights"] or ""
-        self._loading = False
+        self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
         self._show_state()
 
     def _options(self) -> dict[str, Any]:
@@ -142,6 +171,7 @@ class Form:
     def _changed(self, *ignored: object) -> None:
         if self._loading:
             return
+        self._follow_sides_with_scans()
         self._store.update(
             **self._options(),
             moving_segments=self.moving.identifiers,
@@ -153,6 +183,14 @@ class Form:
             self._store.refer(role, node)
         self._show_state()
 
+    def _follow_sides_with_scans(self) -> None:
+        """A side that changes takes the scan it was segmented on, or none: the last may be another patient's."""
+        nodes, old = [self.moving.node, self.fixed.node], self._scans_are_of
+        self._scans_are_of = nodes
+        for selector, node, before, scan in zip(self._scans.values(), nodes, old, own_scans(*nodes), strict=True):
+            if node is not before:
+                selector.setCurrentNode(scan)
+
     def _show_state(self) -> None:
         options = self._options()
         self._ui.pairCheck.visible = self.can_pair
@@ -163,11 +201,15 @@ class Form:
 
     def _swap(self) -> None:
         sides = [(side.node, side.identifiers) for side in (self.moving, self.fixed)]
+        self._loading = True
         self.moving.select(*sides[1])
         self.fixed.select(*sides[0])
-        nodes = [selector.currentNode() for selector in self._landmarks.values()]
-        for selector, node in zip(self._landmarks.values(), reversed(nodes), strict=True):
-            selector.setCurrentNode(node)
+        for selectors in (self._landmarks.values(), self._scans.values()):
+            nodes = [selector.currentNode() for selector in selectors]
+            for selector, node in zip(selectors, reversed(nodes), strict=True):
+                selector.setCurrentNode(node)
+        self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
+        self._changed()
         if start := self._ui.initialTransformSelector.currentNode():
             self._ui.initialTransformSelector.setCurrentNode(None)
             message = _("{name} is no longer the starting transform, because it runs the other way.")

@@ -1,7 +1,8 @@
 """The modules' logic, for the Python console and for the panel alike."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,15 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from anatreg.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from anatreg.scene.carrying import PointError
+    import numpy as np
+
+    from anatreg.scene.carrying import CarryJob
     from anatreg.scene.examples import Example
     from anatreg.scene.job import Job, Outcome
     from anatreg.scene.nodes import Node
     from anatreg.scene.results import SceneResult
+    from anatreg.scene.saved_result import SavedResult
+    from anatreg.scene.target_errors import PointError
     from anatreg.scene.workspace import Workspace
 
 
@@ -62,22 +67,80 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def publish(self, job: "Job", outcome: "Outcome", *, show: bool = True) -> "SceneResult":
         with slicer.util.RenderBlocker():
-            was_on_show, previous = self.workspace.views.owner == self.kind, self.workspace.transform
+            subject = self._subject()
             result = self.workspace.publish(job, outcome)
-            if show or was_on_show:
+            if show or subject:
                 self.workspace.show()
-                if not was_on_show or result.transformNode is not previous:  # a second try keeps the user's camera
-                    self._frame(self.workspace.overlay.frame)
+                self._frame_unless(subject)
         self._changed()
         return result
 
+    def correct(self, *, show: bool = True, progress: Progress = silent, **corrections: Any) -> "SceneResult":
+        """Fits the current result's inputs again, with these corrections in place of any earlier ones.
+
+        They are `movingLandmarks` and `fixedLandmarks`; `leaveOut` (a box, segmentation or label map) with
+        `leaveOutSegment` and `leaveOutOf` ("fixed" or "moving"); and `initialTransform`.
+        """
+        job = self.prepareCorrection(**corrections)
+        return self.publish(job, job.run(progress), show=show)
+
+    def prepareCorrection(self, **corrections: Any) -> "Job":
+        from anatreg.gui.installation import require_torch
+
+        job = self.workspace.prepare_correction(**_snake_case(corrections))
+        require_torch()
+        return job
+
+    def results(self) -> "list[SavedResult]":
+        """Oldest first. Each has `name`, `verdict`, `report`, `transformNode`, `landmarks` and `changedInputs`."""
+        return self.workspace.results.all
+
+    def currentResult(self) -> "SavedResult":
+        return self.workspace.current
+
+    def selectResult(self, result: object) -> None:
+        """Here and below, a result is given as itself, by its name, or by its transform node."""
+        with self._changing_views():
+            self.workspace.select(result)
+
+    def renameResult(self, result: object, name: str) -> None:
+        self.workspace.results.find(result).node.SetName(name)
+        self._changed()
+
+    def compareWith(self, result: object) -> None:
+        """Shows another result of the same pair in the left views. None brings back Before."""
+        with self._changing_views():
+            self.workspace.compare_with(result)
+
+    def removeResult(self, result: object) -> None:
+        """With its transform, its overlay and the copies that it carried."""
+        with self._changing_views():
+            self.workspace.remove(result)
+
+    def setScans(self, movingScan: "Node | None", fixedScan: "Node | None") -> None:
+        """The scans that the current result is shown over."""
+        with self._changing_views():
+            self.workspace.set_scans(movingScan, fixedScan)
+
+    def beginTask(self, task: str) -> None:
+        with self._changing_views():
+            self.workspace.begin_task(task)
+
+    def showWorstFit(self) -> "np.ndarray":
+        """Takes the views to where the two sides still lie farthest apart, and returns that place."""
+        place = self.workspace.worst_fit()
+        self.showResult(morph=1.0)
+        self.workspace.views.jump_to(place)
+        self.workspace.views.look_at(place)
+        return place
+
     def showResult(self, **look: Any) -> None:
-        """Shows the overlay, changing any of sideBySide, morph, colouring, deformation and opacity."""
+        """Shows the overlay, changing any of sideBySide, morph, colouring, deformation, opacity and scans."""
         with slicer.util.RenderBlocker():
             needs_framing = self.workspace.views.owner != self.kind or "side_by_side" in _snake_case(look)
             self.workspace.change_look(**_snake_case(look))
             if needs_framing:
-                self._frame(self.workspace.overlay.frame)
+                self._frame(self.workspace.presentation.frame)
         self._changed()
 
     def restoreViews(self) -> None:
@@ -85,14 +148,31 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         self.workspace.restore_views()
         self._changed()
 
-    def carry(self, nodes: "Sequence[Node] | Node", *, to: str = "fixed", live: bool = False) -> "list[Node]":
-        """Copies on the "fixed" or the "moving" side: hardened, or with `live` under the transform."""
-        copies = self.workspace.carry(nodes if isinstance(nodes, Sequence) else [nodes], to=to, live=live)
+    def carry(
+        self,
+        nodes: "Sequence[Node] | Node",
+        *,
+        to: str = "fixed",
+        live: bool = False,
+        grid: str = "scan",
+        progress: Progress = silent,
+    ) -> "list[Node]":
+        """Copies on the "fixed" or the "moving" side: hardened, or with `live` under the transform.
+
+        A hardened volume lands on the grid of that side's "scan" if there is one, or else keeps its "own" voxels.
+        """
+        job = self.workspace.prepare_carry(
+            nodes if isinstance(nodes, Sequence) else [nodes], to=to, live=live, grid=grid
+        )
+        return self.publishCarry(job, job.run(progress))
+
+    def publishCarry(self, job: "CarryJob", images: list[Any]) -> "list[Node]":
+        copies = self.workspace.publish_carry(job, images)
         self._changed()
         return copies
 
     def pointErrors(self, node: "Node") -> "list[PointError]":
-        """The expected error and its 90% bound at markups, or the middle of a model, on the fixed side."""
+        """The expected error and its 90% bound at markups, a model's middle or each segment, on the fixed side."""
         return self.workspace.point_errors(node)
 
     def extractCenterlines(self, node: "Node", segment: Any = None) -> "Node":
@@ -123,10 +203,31 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
         return add_example(slicer.mrmlScene, self.kind)
 
+    @contextmanager
+    def _changing_views(self) -> Iterator[None]:
+        with slicer.util.RenderBlocker():
+            subject = self._subject()
+            yield
+            self._frame_unless(subject)
+        self._changed()
+
+    def _subject(self) -> object:
+        """What the cameras are set for. While it stays the same, as on a second try, the user's own angle is kept."""
+        workspace = self.workspace
+        if not (workspace.is_on_show and workspace.results.current and workspace.overlay.models):
+            return None
+        shown = workspace.presentation
+        return workspace.current.inputs, shown.is_far_apart() and (shown.task,), workspace.views.arrangement
+
+    def _frame_unless(self, old_subject: object) -> None:
+        if self._subject() not in (None, old_subject):
+            self._frame(self.workspace.presentation.frame)
+
     def _frame(self, frame: Callable[[], None]) -> None:
-        from anatreg.gui.view_widgets import settle_layout
+        from anatreg.gui.view_widgets import aspect_of_3d_view, settle_layout
 
         settle_layout()
+        self.workspace.views.aspect = aspect_of_3d_view()
         frame()
 
     def _changed(self) -> None:

@@ -9,17 +9,33 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatreg.errors import AnatregError
+from anatreg.gui.wrapped_labels import fit_height
 
 # Okabe and Ito's colours. Every banner also says in words what its colour means.
-TINTS = {"good": "0, 158, 115", "check": "230, 159, 0", "failed": "213, 94, 0", "note": "86, 180, 233"}
+TINTS = {
+    "good": "0, 158, 115",
+    "check": "230, 159, 0",
+    "failed": "213, 94, 0",
+    "note": "86, 180, 233",
+    "stale": "140, 140, 140",
+}
 
 
 def show_banner(label: Any, text: str, tint: str = "note") -> None:
     """The labels show plain text only, so a node's name cannot be taken for markup."""
     rgb = TINTS[tint]
-    label.styleSheet = f"QLabel {{ background: rgba({rgb}, 45); border-left: 5px solid rgb({rgb}); padding: 6px; }}"
-    label.text = text
+    style = f"QLabel {{ background: rgba({rgb}, 45); border-left: 5px solid rgb({rgb}); padding: 6px; }}"
+    if label.styleSheet != style:
+        label.styleSheet = style
+    show_text(label, text)
+
+
+def show_text(label: Any, text: str) -> None:
+    """For a label that wraps. With no text it is hidden."""
+    is_new, label.text = label.text != text, text
     label.visible = bool(text)
+    if is_new:
+        fit_height(label)
 
 
 def show_error(label: Any, error: Exception) -> None:

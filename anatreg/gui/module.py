@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.scene.layouts import add_layouts
+from anatreg.scene.layouts import LAYOUTS, add_layouts
 
 
 class RegistrationModule(ScriptedLoadableModule):
@@ -23,7 +24,8 @@ class RegistrationModule(ScriptedLoadableModule):
             + " "
             + _(
                 "Pick the moving and the fixed structure, and press Register. Judge the result under Compare and "
-                "Figures, then take a tumour, a plan or a scan along under Carry across. Your inputs are not changed."
+                "Figures, mend it under Correct, and take a tumour, a plan or a scan along under Carry. Your inputs "
+                "are not changed."
             )
         )
         parent.acknowledgementText = _("For research only. This is not a medical device.")
@@ -34,6 +36,7 @@ class RegistrationModule(ScriptedLoadableModule):
 
         # Any earlier, and Slicer would find a layout node and not set up its own first layout.
         slicer.app.connect("startupCompleted()", lambda: add_layouts(slicer.mrmlScene))
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, self._sceneOpened)
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="AnatomyRegistration",
             sampleName=self._exampleName,
@@ -43,6 +46,12 @@ class RegistrationModule(ScriptedLoadableModule):
             thumbnailFileName=self.resourcePath(f"Icons/{self.moduleName}.png"),
             customDownloader=self._openExample,
         )
+
+    def _sceneOpened(self, *ignored: object) -> None:
+        """A scene saved in the result's views needs the panel to draw them, and to undo them later."""
+        manager = slicer.app.layoutManager()
+        if manager and manager.layout in LAYOUTS:
+            qt.QTimer.singleShot(0, lambda: slicer.util.getModuleWidget(self.moduleName))
 
     def _openExample(self, source: object) -> None:
         """It is generated, so nothing is downloaded."""

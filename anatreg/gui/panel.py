@@ -1,6 +1,7 @@
 """The panel: it joins the form, the run and the result's tabs, and follows the scene."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,20 +10,28 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from anatreg.errors import InputError
 from anatreg.gui.carry_tab import CarryTab
-from anatreg.gui.evidence import Evidence
+from anatreg.gui.compare_tab import CompareTab
+from anatreg.gui.correct_tab import CorrectTab
 from anatreg.gui.export_tab import ExportTab
+from anatreg.gui.figures_tab import FiguresTab
 from anatreg.gui.form import Form
+from anatreg.gui.input_watcher import InputWatcher
 from anatreg.gui.installation import offer_torch
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.gui.messages import reporting_to, show_banner, show_error
+from anatreg.gui.messages import reporting_to, show_banner, show_error, show_text
+from anatreg.gui.result_header import ResultHeader
 from anatreg.gui.runner import Runner
 from anatreg.gui.stages import stage_name
 from anatreg.gui.view_widgets import write_titles
+from anatreg.gui.wrapped_labels import WrappedLabels
 from anatreg.progress import Progress, part_of
 from anatreg.scene.centerlines import CenterlinePreview, centerline_mesh
+from anatreg.scene.job import Job, Outcome
 from anatreg.scene.layouts import LAYOUTS
 from anatreg.scene.nodes import HELPER, Node, nodes_of
+from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.selection import Selection
 from anatreg.scene.structures import structure_of
 
@@ -37,13 +46,25 @@ class Panel:
         self._refresh_soon = qt.QTimer()  # one refresh for a burst of scene events
         self._refresh_soon.setSingleShot(True)
         self._refresh_soon.timeout.connect(self.refresh)
-        self.form = Form(ui, logic.kind, self._refresh_buttons)
-        self._evidence, self._carry_tab = Evidence(ui, logic), CarryTab(ui, logic)
+        self._followed: tuple[Node, list[Any], tuple[Node, ...]] | None = None  # a result's node, inputs and scans
+        self._wrapped_labels, self._watcher = WrappedLabels(self.widget), InputWatcher(self._inputs_changed)
+        self.form = Form(ui, logic.kind, self._form_changed)
+        self._header = ResultHeader(ui, logic, self.form)
+        self._correct_tab, self._carry_tab = CorrectTab(ui, logic, self._start), CarryTab(ui, logic, self._start)
+        self._tabs: list[tuple[Any, Callable[[SavedResult], None] | None]] = [
+            (ui.comparePage, CompareTab(ui, logic).refresh),
+            (ui.figuresPage, FiguresTab(ui).refresh),
+            (ui.correctPage, self._correct_tab.refresh),
+            (ui.carryPage, self._carry_tab.refresh),
+            (ui.exportPage, None),
+        ]
         self._export_tab = ExportTab(ui, logic)
         self._preview = CenterlinePreview(scene)
         for selector in (
             ui.movingSelector,
             ui.fixedSelector,
+            ui.movingScan,
+            ui.fixedScan,
             ui.movingLandmarks,
             ui.fixedLandmarks,
             ui.initialTransformSelector,
@@ -51,6 +72,8 @@ class Panel:
             selector.setMRMLScene(scene)
         for label in (ui.messageLabel, ui.resultMessage):
             label.hide()
+        for button in (ui.refitButton, ui.carryButton, ui.exportReportButton):
+            _set_primary(button, True)
         ui.previewButton.visible = logic.kind == "vessels"
 
         ui.exampleButton.clicked.connect(self.load_example)
@@ -79,6 +102,8 @@ class Panel:
         self._refresh_soon.stop()
         if manager := slicer.app.layoutManager():
             manager.layoutChanged.disconnect(self._layout_changed)
+        self._watcher.watch([])
+        self._correct_tab.close()
         self.form.moving.close()
         self.form.fixed.close()
         for tag in self._observers:
@@ -100,24 +125,78 @@ class Panel:
             show_banner(self.ui.messageLabel, _("The example is loaded. Press Register."))
 
     def refresh(self) -> None:
-        ui, workspace = self.ui, self._logic.workspace
-        helpers = [node.GetID() for node in nodes_of(slicer.mrmlScene, "vtkMRMLModelNode") if node.GetAttribute(HELPER)]
-        for proxy in (ui.movingSelector.sortFilterProxyModel(), ui.fixedSelector.sortFilterProxyModel()):
-            if list(proxy.hiddenNodeIDs) != helpers:
-                proxy.hiddenNodeIDs = helpers
+        ui = self.ui
+        self._hide_helpers_from_selectors()
         try:
+            result = self._logic.workspace.results.current
+            self._follow(result)
+            self._correct_tab.follow_views()
             self._refresh_buttons()
-            ui.resultSection.visible = bool(report := workspace.report)
-            if report:
-                write_titles(workspace)
-                self._evidence.refresh(report)
-                for index, page in enumerate((ui.comparePage, ui.figuresPage, ui.carryPage, ui.exportPage)):
-                    page.visible = index == ui.resultTabs.currentIndex  # or every tab is as tall as the tallest
-                if ui.resultTabs.currentWidget() == ui.carryTab:
-                    self._carry_tab.refresh()
+            ui.resultSection.visible = bool(result)
+            objection = self._header.objection(result) if result else ""
+            _set_primary(ui.registerButton, bool(objection) or not result)
+            if result:
+                self._refresh_result(result, objection)
         except Exception as error:
             ui.resultSection.hide()
             show_error(ui.messageLabel, error)
+
+    def _refresh_result(self, result: SavedResult, objection: str) -> None:
+        ui = self.ui
+        write_titles(self._logic.workspace)
+        self._header.refresh(result, objection)
+        for page in (ui.correctPage, ui.carryPage, ui.exportPage):
+            page.enabled = not objection
+        for index, (page, refresh) in enumerate(self._tabs):
+            page.visible = is_open = index == ui.resultTabs.currentIndex  # or every tab is as tall as the tallest
+            if refresh and (is_open or page == ui.comparePage):
+                refresh(result)
+
+    def _follow(self, result: SavedResult | None) -> None:
+        """A result that has just become the current one, here or in the console, brings its inputs into the form."""
+        earlier, self._followed = self._followed, (result.node, result.inputs, result.scans) if result else None
+        self._watcher.watch([result.node, *(node for node, _segments in result.inputs if node)] if result else [])
+        if not (result and self._followed):
+            if earlier:
+                self.ui.inputsSection.collapsed = False
+            return
+        is_another = not earlier or earlier[0] is not result.node
+        if not earlier or earlier[1] != result.inputs:
+            self._carry_tab.forget()
+        if is_another or (earlier and earlier[2] != result.scans and self.form.is_set_to(result)):
+            self.form.set_to(result)
+        if is_another:
+            self._correct_tab.load(result)
+            show_banner(self.ui.resultMessage, "")
+
+    def _hide_helpers_from_selectors(self) -> None:
+        ui, nodes = self.ui, nodes_of(slicer.mrmlScene, "vtkMRMLDisplayableNode")
+        helpers = [node.GetID() for node in nodes if node.GetAttribute(HELPER)]
+        for selector in (
+            ui.movingSelector,
+            ui.fixedSelector,
+            ui.movingScan,
+            ui.fixedScan,
+            ui.movingLandmarks,
+            ui.fixedLandmarks,
+            ui.initialTransformSelector,
+        ):
+            if list((proxy := selector.sortFilterProxyModel()).hiddenNodeIDs) != helpers:
+                proxy.hiddenNodeIDs = helpers
+
+    def _form_changed(self) -> None:
+        """A scan that is picked after the run is shown at once, as it does not affect the fit."""
+        self._refresh_buttons()
+        self._refresh_soon.start()
+        result = self._logic.workspace.results.current
+        is_followed = result and self._followed and self._followed[0] is result.node
+        if result and is_followed and self.form.is_set_to(result) and self.form.scans != result.scans:
+            self._logic.setScans(*self.form.scans)
+
+    def _inputs_changed(self) -> None:
+        """Telling whether a segment has changed takes a moment, which is not spent while nobody looks."""
+        if self.widget.visible or self._logic.workspace.is_on_show:
+            self.refresh()
 
     def _refresh_buttons(self) -> None:
         ui, running, obstacle = self.ui, self.runner.is_running, self.form.obstacle()
@@ -125,10 +204,12 @@ class Panel:
             widget.enabled = not running
         ui.registerButton.visible, ui.progressFrame.visible = not running, running
         ui.registerButton.enabled = ui.previewButton.enabled = not (obstacle or running)
-        ui.registerButton.toolTip = ui.obstacleLabel.text = obstacle
-        ui.obstacleLabel.visible = bool(obstacle)
+        ui.registerButton.toolTip = obstacle
+        show_text(ui.obstacleLabel, obstacle)
         ui.keepButton.visible = self._logic.kind == "vessels" and self._preview.exists
-        ui.restoreButton.visible = self._logic.workspace.views.owner is not None
+        workspace = self._logic.workspace
+        ui.restoreButton.visible = workspace.views.owner is not None
+        ui.showButton.visible = bool(self._followed) and not workspace.is_on_show
 
     def _register(self) -> None:
         show_banner(self.ui.messageLabel, "")
@@ -139,7 +220,13 @@ class Panel:
             return
         with reporting_to(self.ui.messageLabel):
             job = self._logic.prepare(self.form.moving.node, self.form.fixed.node, **self.form.arguments())
-            self._start(job.run, partial(self._logic.publish, job))
+            self._start(job.run, partial(self._publish, job), [side.node for side in job.selections])
+
+    def _publish(self, job: Job, outcome: Outcome) -> None:
+        """The settings fold away, so that the result has the room."""
+        self._logic.publish(job, outcome)
+        for section in (self.ui.inputsSection, self.ui.landmarksSection, self.ui.advancedSection):
+            section.collapsed = True
 
     def _preview_centerlines(self) -> None:
         with reporting_to(self.ui.messageLabel):
@@ -149,19 +236,20 @@ class Panel:
             def extract(progress: Progress) -> list[Any]:
                 return [centerline_mesh(one, part_of(progress, i / 2, (i + 1) / 2)) for i, one in enumerate(structures)]
 
-            self._start(extract, partial(self._logic.previewCenterlines, [side.node for side in sides.values()]))
+            nodes = [side.node for side in sides.values()]
+            self._start(extract, partial(self._logic.previewCenterlines, nodes), nodes)
 
     def _keep_centerlines(self) -> None:
         names = ", ".join(model.GetName() for model in self._preview.keep())
         show_banner(self.ui.messageLabel, _("Added: {names}").format(names=names))
 
-    def _start(self, work: Callable[[Progress], Any], on_done: Callable[[Any], object]) -> None:
+    def _start(self, work: Callable[[Progress], Any], on_done: Callable[[Any], object], nodes: list[Node]) -> None:
         def finish(value: Any) -> None:
             with reporting_to(self.ui.messageLabel):
                 on_done(value)
             self.refresh()
 
-        self._running_on = [self.form.moving.node, self.form.fixed.node]
+        self._running_on = nodes
         self.runner.start(work, finish)
         self._show_progress("Starting", 0.0)
         self._refresh_buttons()
@@ -182,17 +270,34 @@ class Panel:
 
     def _load(self, *ignored: object) -> None:
         with reporting_to(self.ui.messageLabel):
+            self._followed = None
             self.form.load()
+            if result := self._logic.workspace.results.current:  # the saved form stands, even if it has moved on
+                self._followed = result.node, result.inputs, result.scans
+                self._correct_tab.load(result)
+                if self.form.is_set_to(result):
+                    self.form.set_to(result)
         self._scene_changed()
+        qt.QTimer.singleShot(0, self._draw_again)
+
+    def _draw_again(self) -> None:
+        """A scene's file has neither the moved scans nor all of the legend."""
+        workspace = self._logic.workspace
+        with suppress(InputError):  # `refresh` reports it
+            if workspace.is_on_show and workspace.results.current:
+                self._logic.showResult()
 
     def _tab_changed(self, index: int) -> None:
         show_banner(self.ui.resultMessage, "")
+        self._correct_tab.end_task()
         self.refresh()
 
     def _scene_closing(self, *ignored: object) -> None:
         self._cancel("")
         self.form.pause()
-        self._logic.workspace.views.restore_layout()
+        self._carry_tab.forget()
+        self._logic.workspace.restore_views()
+        self.ui.inputsSection.collapsed = False
 
     def _layout_changed(self, layout: int) -> None:
         """Picking another layout from the toolbar is as good as the button that restores the user's views."""
@@ -207,3 +312,10 @@ class Panel:
 
     def _scene_changed(self, *ignored: object) -> None:
         self._refresh_soon.start()
+
+
+def _set_primary(button: Any, is_primary: bool) -> None:
+    """The one button to press next is bold."""
+    font = button.font
+    font.setBold(is_primary)
+    button.font = font

@@ -12,6 +12,8 @@ from anatreg.progress import Progress
 
 NAP = 0.02  # seconds; waking more often slows the job, and less often makes the window stutter
 REPORT_EVERY = 0.5  # seconds; without a graphics card, each repaint of the bar takes CPU time from the job
+Starter = Callable[[Callable[[Progress], Any], Callable[[Any], object], list[Any]], None]
+"""Takes the work, what to do with its value, and the nodes without which it is pointless."""
 
 
 class _Task(threading.Thread):

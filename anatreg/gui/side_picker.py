@@ -23,11 +23,13 @@ CONTENT_EVENTS = {
 
 
 class SidePicker:
-    def __init__(self, selector: Any, segment_list: Any, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, selector: Any, segment_list: Any, on_change: Callable[[], None], classes: Collection[str] = INPUT_CLASSES
+    ) -> None:
         self._selector, self._list, self._on_change = selector, segment_list, on_change
         self._segments: list[Segment] = []
         self._observed: list[tuple[Node, int]] = []
-        selector.nodeTypes = INPUT_CLASSES
+        selector.nodeTypes = classes
         selector.connect("currentNodeChanged(vtkMRMLNode*)", self._node_changed)
         segment_list.itemChanged.connect(lambda _: on_change())
         segment_list.hide()

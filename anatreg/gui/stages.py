@@ -20,6 +20,7 @@ def stage_name(stage: str) -> str:
         "Measuring": _("Measuring"),
         "Drawing": _("Drawing"),
         "Estimating the error": _("Estimating the error"),
+        "Carrying": _("Carrying"),
         "Done": _("Done"),
     }
     return names.get(stage, stage)

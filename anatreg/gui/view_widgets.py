@@ -6,6 +6,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatreg.scene.centerlines import PREVIEW
+from anatreg.scene.layouts import AFTER_3D
+from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.workspace import Workspace
 
 
@@ -17,9 +19,30 @@ def settle_layout() -> None:
 def write_titles(workspace: Workspace) -> None:
     if workspace.views.owner == PREVIEW:
         workspace.views.set_titles(_("Moving"), _("Fixed"))
-    elif workspace.views.owner == workspace.kind:
-        morph = workspace.overlay.look.morph
-        workspace.views.set_titles(_("Before"), _("After") if morph == 1 else _("Between") if morph else _("Before"))
+    elif workspace.is_on_show and workspace.results.current:
+        workspace.views.set_titles(*_titles(workspace))
+
+
+def _titles(workspace: Workspace) -> tuple[str, str]:
+    if workspace.task == "placing":
+        return _("Moving"), _("Fixed")
+    if workspace.task == "aligning":
+        return _("By hand"), _("By hand")
+    result, other = workspace.current, None if workspace.task else workspace.results.compared
+    morph = result.overlay.look.morph
+    right = (result.name if other else _("After")) if morph == 1 else _("Between") if morph else _("Before")
+    left = _unless_out_of_date(other, other.name) if other else _("Before")
+    return left, _unless_out_of_date(result, right)
+
+
+def _unless_out_of_date(result: SavedResult, title: str) -> str:
+    return _("Out of date") if result.changedInputs else title
+
+
+def aspect_of_3d_view() -> float:
+    manager = slicer.app.layoutManager()
+    widget = manager and manager.threeDWidget(AFTER_3D)
+    return widget.threeDView().width / max(widget.threeDView().height, 1) if widget else 1.0
 
 
 def picture_of_views() -> qt.QImage:

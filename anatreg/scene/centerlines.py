@@ -13,6 +13,7 @@ from anatreg.scene.arrays import points_of
 from anatreg.scene.filters import filtered
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node, Scene, modifying, nodes_of, remove, savable
+from anatreg.scene.scans import own_scans
 from anatreg.scene.store import Store
 from anatreg.scene.views import Views, show_only_in
 from anatreg.space import flip_points
@@ -51,7 +52,9 @@ class CenterlinePreview:
         return all(self._store.node(role) and self._store.node(f"{role}Source") for role in PREVIEW_VIEWS)
 
     def show(self, sources: list[Node], meshes: list[vtkPolyData]) -> None:
-        self._views.show(PREVIEW, side_by_side=True, scan_of=sources[1])
+        self._views.show(PREVIEW, side_by_side=True)
+        for views, scan in zip(PREVIEW_VIEWS.values(), own_scans(*sources), strict=True):
+            self._views.set_layers(views, scan)
         for (role, views), source, mesh in zip(PREVIEW_VIEWS.items(), sources, meshes, strict=True):
             model = _fill(self._store.helper(role, "vtkMRMLModelNode", f"{role} centerline preview"), mesh)
             show_only_in(model.GetDisplayNode(), views)
@@ -61,6 +64,7 @@ class CenterlinePreview:
     def frame(self) -> None:
         models = filter(None, map(self._store.node, PREVIEW_VIEWS))
         points = np.vstack([points_of(model.GetPolyData()) for model in models])
+        self._views.span(points)
         self._views.frame(points)
 
     def keep(self) -> list[Node]:

@@ -1,6 +1,7 @@
 """Applies a transform to a copy of the user's data, for good or for as long as the copy is under it."""
 
 import slicer
+from vtkmodules.vtkCommonTransforms import vtkAbstractTransform
 
 from anatreg.scene.handedness import mirrors, reverse_winding
 from anatreg.scene.label_images import LABELMAP, Image, make_right_handed, transform_image
@@ -39,23 +40,29 @@ def wind_for_parent(copy: Node) -> None:
             reverse_winding(segment.GetRepresentation(CLOSED_SURFACE))
 
 
-def _harden_labels(node: Node) -> None:
-    segmentation, converter, transform = node.GetSegmentation(), slicer.vtkSegmentationConverter, to_world(node)
-    had_surface = segmentation.ContainsRepresentation(CLOSED_SURFACE)
-    segmentation.InvalidateNonSourceRepresentations()
-
-    def move(image: Image) -> None:
-        if image and not image.IsEmpty():
-            transform_image(image, transform)
-            make_right_handed(image)
-
-    for layer in range(segmentation.GetNumberOfLayers()):
-        move(segmentation.GetLayerDataObject(layer))
-    parameter, grid = converter.GetReferenceImageGeometryParameterName(), slicer.vtkOrientedImageData()
+def move_reference_grid(segmentation: Node, transform: vtkAbstractTransform) -> None:
+    """The grid that Segment Editor would paint on."""
+    converter, grid = slicer.vtkSegmentationConverter, slicer.vtkOrientedImageData()
+    parameter = converter.GetReferenceImageGeometryParameterName()
     if geometry := segmentation.GetConversionParameter(parameter):
         converter.DeserializeImageGeometry(geometry, grid, False)
-        move(grid)
+        _move(grid, transform)
         segmentation.SetConversionParameter(parameter, converter.SerializeImageGeometry(grid))
+
+
+def _harden_labels(node: Node) -> None:
+    segmentation, transform = node.GetSegmentation(), to_world(node)
+    had_surface = segmentation.ContainsRepresentation(CLOSED_SURFACE)
+    segmentation.InvalidateNonSourceRepresentations()
+    for layer in range(segmentation.GetNumberOfLayers()):
+        _move(segmentation.GetLayerDataObject(layer), transform)
+    move_reference_grid(segmentation, transform)
     node.SetAndObserveTransformNodeID(None)
     if had_surface:
         node.CreateClosedSurfaceRepresentation()
+
+
+def _move(image: Image, transform: vtkAbstractTransform) -> None:
+    if image and not image.IsEmpty():
+        transform_image(image, transform)
+        make_right_handed(image)

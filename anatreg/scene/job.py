@@ -1,6 +1,7 @@
 """The long part of a registration. It works on copies, so it can run on a thread while the scene changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from anatreg.geometry.structure import Structure
 from anatreg.progress import Progress, part_of, silent
 from anatreg.scene import arrays
 from anatreg.scene.error_map import ErrorMap
+from anatreg.scene.fingerprints import Fingerprint
+from anatreg.scene.landmark_pairs import LandmarkPair
 from anatreg.scene.meshes import overlay_meshes
+from anatreg.scene.regions import Region
 from anatreg.scene.scales import round_steps
 from anatreg.scene.selection import Selection
+from anatreg.scene.structure_figures import structure_figures
 
 if TYPE_CHECKING:
     from anatreg.quality.measures import Quality
@@ -34,24 +39,34 @@ class Outcome:
     moving_mesh: vtkPolyData
     fixed_mesh: vtkPolyData
     error_map: ErrorMap
+    landmarks: list[LandmarkPair]
+    start: list[list[float]] | None  # (4, 4) in RAS, from moving to fixed
+    structures: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Job:
+    """`run` must not touch any of its nodes."""
+
     kind: str
-    selections: tuple[Selection, Selection]  # moving and fixed; `run` must not touch their nodes
+    selections: tuple[Selection, ...]  # moving and fixed
     names: tuple[str, str]
     sides: tuple[Side, Side]
-    landmark_nodes: tuple[Any, ...]
     arguments: dict[str, Any]  # for `register`
-    start_node: Any = None  # the initial transform, if it was given as a node
-    start_name: str | None = None
+    nodes: dict[str, Any]  # landmark lists, scans and the left-out region, by their role in the result
+    fingerprints: list[Fingerprint]
+    landmarks: list[LandmarkPair]
+    start_name: str | None = None  # of the initial transform, if it was given as a node
+    region: Region | None = None  # to leave out
+    corrects: Any = None  # the node of the result that this job corrects
 
     def run(self, progress: Progress = silent) -> Outcome:
         progress("Starting", 0.0)
         from anatreg.registration import register  # importing torch takes seconds, so it belongs to the job
 
-        result = register(self.kind, *self.sides, space="RAS", progress=_without_end(progress), **self.arguments)
+        sides = map(self._without_region, self.sides, ("moving", "fixed"))
+        arguments = self.arguments | self._landmark_arguments()
+        result = register(self.kind, *sides, space="RAS", progress=_without_end(progress), **arguments)
         progress("Measuring", 0.85)
         report: dict[str, Any] = report_of(result) | dict(zip(("moving", "fixed"), self.names, strict=True))
         if self.start_name:
@@ -60,8 +75,36 @@ class Job:
         moving, fixed = overlay_meshes(result)
         progress("Estimating the error", 0.96)
         error_map = ErrorMap.around(arrays.aligned_box(moving, fixed), result)
+        histogram = _histogram(result.quality, arrays.size_of(fixed))
+        start: Any = self.arguments.get("initial_transform")
+        start = np.asarray(start).tolist() if np.shape(start) == (4, 4) else None
+        landmarks, structures = self._with_residuals(result), structure_figures(result)
         progress("Done", 1.0)
-        return Outcome(result, report, _histogram(result.quality, arrays.size_of(fixed)), moving, fixed, error_map)
+        return Outcome(result, report, histogram, moving, fixed, error_map, landmarks, start, structures)
+
+    def _without_region(self, side: Side, role: str) -> Side:
+        if not self.region or self.region.side != role:
+            return side
+        cut = partial(self.region.cut_from, is_organ=self.kind == "shape")
+        return {name: cut(part) for name, part in side.items()} if isinstance(side, dict) else cut(side)
+
+    def _landmark_arguments(self) -> dict[str, Any]:
+        """The engine takes one set. Where some guide, those that only check are measured here."""
+        guides = [pair for pair in self.landmarks if pair.use != "check"]
+        if not (pairs := guides or self.landmarks):
+            return {}
+        return {
+            "moving_landmarks": np.array([pair.moving for pair in pairs]),
+            "fixed_landmarks": np.array([pair.fixed for pair in pairs]),
+            "landmark_use": "guide" if guides else "check",
+        }
+
+    def _with_residuals(self, result: "Result") -> list[LandmarkPair]:
+        if not self.landmarks:
+            return []
+        landed = result.to_fixed([pair.moving for pair in self.landmarks])
+        gaps = np.linalg.norm(landed - [pair.fixed for pair in self.landmarks], axis=1).tolist()
+        return [replace(pair, residual=gap) for pair, gap in zip(self.landmarks, gaps, strict=True)]
 
 
 def _without_end(progress: Progress) -> Progress:

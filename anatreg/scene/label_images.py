@@ -24,6 +24,11 @@ def placement_of(image: Image) -> np.ndarray:
     return array_of(matrix)
 
 
+def ijk_to_ras(volume: Node) -> np.ndarray:
+    volume.GetIJKToRASMatrix(matrix := vtkMatrix4x4())
+    return array_of(matrix)
+
+
 def transform_image(image: Image, transform: vtkAbstractTransform) -> None:
     """In place. An image with no voxels stands for a grid, which is moved or made to cover the new place.
 

@@ -31,6 +31,9 @@ def remove(node: Node) -> None:
     """Removes the node with its display and storage nodes."""
     scene = node.GetScene()
     dependants = [*displays_of(node), node.GetStorageNode()]
+    if node.IsA("vtkMRMLTransformNode"):  # its display has a colour map of its own
+        maps = filter(None, (display.GetColorNode() for display in displays_of(node)))
+        dependants += [one for one in maps if not one.GetSingletonTag()]
     scene.RemoveNode(node)
     for dependant in dependants:
         if dependant and dependant.GetScene():  # the application's logics may have done it already

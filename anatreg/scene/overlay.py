@@ -1,6 +1,6 @@
 """The before-and-after overlay: three models of its own, so that no control can move or recolour the user's data."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from anatreg.errors import InputError
 from anatreg.scene import arrays, error_map
 from anatreg.scene.deformation import DEFORMATIONS, hide_deformation, show_deformation
 from anatreg.scene.handedness import mirrors, reversed_faces
-from anatreg.scene.layouts import AFTER, BEFORE
+from anatreg.scene.layouts import BEFORE
 from anatreg.scene.nodes import Node, modifying
 from anatreg.scene.scales import (
     EDGE_COUNT,
@@ -25,13 +25,16 @@ from anatreg.scene.scales import (
     side_bands,
     side_table,
 )
+from anatreg.scene.scans import SCAN_MODES
 from anatreg.scene.store import Store
 from anatreg.scene.transforms import node_to_world
-from anatreg.scene.views import Views, show_only_in
+from anatreg.scene.translation import tr as _
+from anatreg.scene.views import show_only_in
 
-MODELS = {"Fixed": BEFORE + AFTER, "Before": BEFORE, "After": AFTER}  # and the views that each is in
-NAMES = {"Fixed": "fixed", "Before": "moving before", "After": "moving after"}
-COLOURINGS = {"sides": None, "distance": "Distance (mm)", "error": "Expected error (mm)"}  # and their legends
+Places = Mapping[str, tuple[str, ...]]  # the views that each model is in
+COLOURED_AFTER = "AnatomyRegistration.ColouredAfter"
+ROLES = {"Fixed": "fixed", "Before": "moving before", "After": "moving after"}
+COLOURINGS = ("sides", "distance", "error")
 FINEST_BAND = 0.0015  # of the anatomy's size; finer bands would show only the noise of sampling
 
 
@@ -42,39 +45,45 @@ class Look:
     colouring: str = "sides"
     deformation: str = "none"
     opacity: float = 1.0
+    scans: str = "blend"
 
     def __post_init__(self) -> None:
-        for name, choices in (("colouring", COLOURINGS), ("deformation", DEFORMATIONS)):
+        for name, choices in (("colouring", COLOURINGS), ("deformation", DEFORMATIONS), ("scans", SCAN_MODES)):
             if getattr(self, name) not in choices:
                 raise InputError(f"The {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
         if not (0 <= self.morph <= 1 and 0 <= self.opacity <= 1):
             raise InputError("The morph and the opacity must be from 0 to 1.")
 
+    @property
+    def fixed_is_white(self) -> bool:
+        """A white outline stands out from a map, and blue behind see-through orange would turn olive."""
+        return self.colouring != "sides" or self.opacity < 1
+
 
 class Overlay:
-    def __init__(self, store: Store, views: Views, title: str) -> None:
-        self._store, self._views, self._title = store, views, title
+    def __init__(self, store: Store, title: str) -> None:
+        self.store, self._title = store, title
 
     @property
     def look(self) -> Look:
-        return Look(**self._store.values().get("look", {}))
+        return Look(**self.store.values().get("look", {}))
 
     @property
     def models(self) -> dict[str, Node]:
         """Empty if the user has deleted any, or the scene was saved without one."""
-        models = {role: self._store.node(role) for role in MODELS}
+        models = {role: self.store.node(role) for role in ROLES}
         return models if all(model and model.GetPolyData() for model in models.values()) else {}
 
     @property
     def is_mirrored(self) -> bool:
-        transform = self._store.node("Transform")
+        transform = self.store.node("Transform")
         return bool(transform) and mirrors(node_to_world(transform))
 
     def replace_with(self, moving: vtkPolyData, fixed: vtkPolyData) -> None:
         morphing = vtkPolyData()
         morphing.ShallowCopy(moving)
         for role, mesh in {"Fixed": fixed, "Before": moving, "After": morphing}.items():
-            model = self._store.helper(role, "vtkMRMLModelNode", f"{self._title} {NAMES[role]}")
+            model = self.store.helper(role, "vtkMRMLModelNode", f"{self._title} {ROLES[role]}")
             model.CreateDefaultDisplayNodes()
             with modifying(model.GetDisplayNode()) as display:
                 display.SetVisibility(False)
@@ -84,35 +93,55 @@ class Overlay:
                 display.SetPointSize(2)
                 display.SetLineWidth(2)
             model.SetAndObservePolyData(mesh)
-            model.SetSelectable(False)
-        self._store.update(look=asdict(replace(self.look, morph=1.0)))
+        self.store.update(look=asdict(replace(self.look, morph=1.0)))
         self._morph(1.0)
 
-    def show(self, **changes: Any) -> None:
-        """`changes` are fields of `Look`. Each call draws from the stored result, so repeating it changes nothing."""
+    def change(self, **changes: Any) -> None:
+        """`changes` are fields of `Look`. Each draws from the stored result, so repeating it changes nothing."""
         old, look = self.look, replace(self.look, **changes)
-        self._store.update(look=asdict(look))
-        if look.morph != old.morph:
+        self.store.update(look=asdict(look))
+        if look.morph != old.morph and self.models:
             self._morph(look.morph)
-        if changes.keys() != {"morph"}:
-            self._colour(look, MODELS)
-            show_deformation(self._store, self.models["Before"].GetPolyData(), look.deformation)
-        elif (look.morph < 0.5) != (old.morph < 0.5):  # the colours change once, halfway
-            self._colour(look, ["After"])
+
+    def draw(self, places: Places, *, is_plain: bool = False, only_morphed: bool = False) -> None:
+        """`is_plain` sets the maps and the see-through aside, as they would confuse a click."""
+        look, models = self.look, self.models
+        if is_plain:
+            look = replace(look, colouring="sides", deformation="none", opacity=1.0)
+        if only_morphed and models["After"].GetAttribute(COLOURED_AFTER) == str(look.morph >= 0.5):
+            return  # the colours change once, halfway
+        scale = None if look.colouring == "sides" else self._scale(look.colouring)
+        for role in ["After"] if only_morphed else ROLES:
+            self._colour(models[role], role, places[role], look, scale)
+        models["After"].SetAttribute(COLOURED_AFTER, str(look.morph >= 0.5))
+        has_bands = scale and models["After"].GetDisplayNode().GetColorNode() is scale.table
+        set_legend(models["After"], _legend(look.colouring) if has_bands else None, in_wide_view=not look.side_by_side)
+        if not only_morphed:
+            show_deformation(self.store, models["Before"].GetPolyData(), look.deformation)
+
+    def draw_other(self, other: "Overlay", views: tuple[str, ...]) -> None:
+        """Another result's moved structure, on this one's scale of colours."""
+        look = replace(self.look, morph=1.0)
+        other.change(morph=1.0)
+        scale = None if look.colouring == "sides" else self._scale(look.colouring)
+        self._colour(other.models["After"], "After", views, look, scale)
 
     def hide(self) -> None:
         for model in self.models.values():
             model.GetDisplayNode().SetVisibility(False)
             set_legend(model, None)
-        hide_deformation(self._store)
-        self._show_error_volume(None)
+        hide_deformation(self.store)
 
-    def frame(self) -> None:
-        fixed, moving = (self.models[role].GetPolyData() for role in ("Fixed", "Before"))
-        aligned = arrays.aligned_box(moving, fixed)
-        both = np.vstack([arrays.box_of(moving), aligned])
-        # Scanner frames can lie far apart, and showing both would then shrink the result to a speck.
-        self._views.frame(both if np.ptp(both, axis=0).max() < 1.5 * np.ptp(aligned, axis=0).max() else aligned)
+    def error_volume(self) -> Node | None:
+        """In the colours of the legend, if the look asks for it."""
+        if self.look.colouring != "error" or not (volume := self.store.node(error_map.ROLE)):
+            return None
+        scale = self._scale("error")
+        with modifying(volume.GetDisplayNode()) as display:
+            display.SetAutoWindowLevel(False)
+            display.SetWindowLevelMinMax(0, scale.edges[-1] + scale.edges[0])
+            display.SetAndObserveColorNodeID(scale.table.GetID())
+        return volume
 
     def _morph(self, share: float) -> None:
         start, mesh = (self.models[role].GetPolyData() for role in ("Before", "After"))
@@ -129,31 +158,27 @@ class Overlay:
             arrays.set_normals(mesh, before + share * (after - before))
         arrays.set_points(mesh, positions)  # redraws
 
-    def _colour(self, look: Look, roles: Iterable[str]) -> None:
-        models, sides = self.models, side_table(self._store)
-        scale = None if look.colouring == "sides" else self._scale(look.colouring)
-        for role in roles:
-            mesh, is_after = models[role].GetPolyData(), role == "Fixed" or (role == "After" and look.morph >= 0.5)
-            if scale and role != "Fixed" and (is_after or look.colouring == "distance"):
-                table, bands = scale.table, _bands(mesh, look.colouring, is_after, scale.edges)
-            else:
-                table, bands = sides, side_bands(role == "Fixed", (arrays.get(mesh, arrays.MATCHED) == 0) & is_after)
-            with modifying(models[role].GetDisplayNode()) as display:
-                arrays.put(mesh, arrays.BAND, bands)
-                display.Modified()  # the array is new, even where no setting is
-                display.SetAndObserveColorNodeID(table.GetID())
-                display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
-                display.SetActiveScalar(arrays.BAND, vtkDataObject.POINT)
-                display.SetScalarVisibility(not (scale and role == "Fixed"))  # a white outline stands out from a map
-                display.SetOpacity(look.opacity)
-                display.SetSliceIntersectionThickness(4 if role == "Fixed" else 2)  # both show where they coincide
-                show_only_in(display, MODELS[role])
-                display.SetVisibility3D(not (scale and role == "Fixed"))  # it would cover half of the map
-                display.SetVisibility(True)
-        has_bands = models["After"].GetDisplayNode().GetColorNode() is not sides
-        title = COLOURINGS[look.colouring] if has_bands else None
-        set_legend(models["After"], title, in_wide_view=not look.side_by_side)
-        self._show_error_volume(scale if look.colouring == "error" else None)
+    def _colour(self, model: Node, role: str, views: tuple[str, ...], look: Look, scale: Scale | None) -> None:
+        mesh, is_fixed = model.GetPolyData(), role == "Fixed"
+        is_after = is_fixed or (role == "After" and look.morph >= 0.5)
+        if scale and not is_fixed and (is_after or look.colouring == "distance"):
+            table, bands = scale.table, _bands(mesh, look.colouring, is_after, scale.edges)
+        else:
+            unmatched = (arrays.get(mesh, arrays.MATCHED) == 0) & is_after
+            table, bands = side_table(self.store), side_bands(is_fixed, unmatched)
+        with modifying(model.GetDisplayNode()) as display:
+            arrays.put(mesh, arrays.BAND, bands)
+            display.Modified()  # the array is new, even where no setting is
+            display.SetAndObserveColorNodeID(table.GetID())
+            display.SetScalarRangeFlag(display.UseColorNodeScalarRange)
+            display.SetActiveScalar(arrays.BAND, vtkDataObject.POINT)
+            display.SetScalarVisibility(not (is_fixed and look.fixed_is_white))
+            display.SetOpacity(look.opacity)
+            display.SetSliceIntersectionThickness(4 if is_fixed else 2)  # both show where they coincide
+            show_only_in(display, views or BEFORE)
+            display.SetVisibility3D(not (scale and is_fixed))  # it would cover half of the map
+            display.SetVisibility(bool(views))
+        model.SetSelectable(True)  # or a click goes through it; version 0.3.0 saved it so
 
     def _scale(self, colouring: str) -> Scale:
         """Distances span decades from before to after. The error's bands are even, as a volume's colours must be."""
@@ -162,21 +187,13 @@ class Overlay:
             typical = float(np.median(arrays.get(mesh, arrays.DISTANCE_AFTER)))
             edges = round_steps(max(typical, FINEST_BAND * arrays.size_of(mesh)), EDGE_COUNT)
         else:
-            edges = even_edges(self._store.values()["error_top"])
-        table = band_table(self._store, f"{colouring} colours", edges, with_unmatched=colouring == "distance")
+            edges = even_edges(self.store.values()["error_top"])
+        table = band_table(self.store, f"{colouring} colours", edges, with_unmatched=colouring == "distance")
         return Scale(table, edges)
 
-    def _show_error_volume(self, scale: Scale | None) -> None:
-        if not (volume := self._store.node(error_map.ROLE)):
-            return
-        if scale:
-            with modifying(volume.GetDisplayNode()) as display:
-                display.SetAutoWindowLevel(False)
-                display.SetWindowLevelMinMax(0, scale.edges[-1] + scale.edges[0])
-                display.SetAndObserveColorNodeID(scale.table.GetID())
-            self._views.blend(volume, after=True)
-        else:
-            self._views.unblend(volume)
+
+def _legend(colouring: str) -> str:
+    return {"distance": _("Distance (mm)"), "error": _("Expected error (mm)")}[colouring]
 
 
 def _bands(mesh: vtkPolyData, colouring: str, is_after: bool, edges: list[float]) -> np.ndarray:

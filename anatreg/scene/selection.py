@@ -1,5 +1,6 @@
 """What the user picked for one side, and the parts that a node offers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,10 @@ class Selection:
         if segments and not (all_by_default and choice is None):
             segments = list(dict.fromkeys(choose_segments(node.GetName(), segments, choice)))
         return cls(node, tuple(segments))
+
+    @classmethod
+    def by_identifiers(cls, node: Node, identifiers: Collection[str]) -> "Selection":
+        return cls(node, tuple(one for one in segments_of(node) if one.identifier in identifiers))
 
     @property
     def name(self) -> str:

@@ -5,24 +5,41 @@ from typing import Any
 
 from anatreg.errors import InputError
 from anatreg.scene.nodes import HELPER, Node, Scene, nodes_of
+from anatreg.scene.translation import tr as _
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER = "Registration overlay"
 TAG = "AnatomyRegistration.Store"
 NODE_CLASS = "vtkMRMLScriptedModuleNode"
 
 
-class Store:
-    """A node, made on the first write. Other nodes are kept as references, since a scene import changes their IDs."""
+def tagged(scene: Scene, tag: str) -> list[Node]:
+    """The nodes of the stores with that tag, oldest first."""
+    return [node for node in nodes_of(scene, NODE_CLASS) if node.GetAttribute(TAG) == tag]
 
-    def __init__(self, scene: Scene, tag: str) -> None:
-        self.scene, self._tag = scene, tag
+
+def add_tagged(scene: Scene, tag: str, name: str) -> Node:
+    node = scene.CreateNodeByClass(NODE_CLASS)
+    node.UnRegister(None)
+    node.SetName(name)
+    node.SetAttribute(TAG, tag)  # first, as selectors filter by it
+    return scene.AddNode(node)
+
+
+class Store:
+    """A parameter node. Other nodes are kept as references, since a scene import changes their IDs.
+
+    Unless one is given, it is the newest with the tag, and is made on the first write.
+    """
+
+    def __init__(self, scene: Scene, tag: str = "", *, own: Node | None = None) -> None:
+        self.scene, self._tag, self._own = scene, tag, own
 
     def values(self) -> dict[str, Any]:
         node = self._existing()
         values = json.loads((node and node.GetParameter("Values")) or "{}")
         if values.pop("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-            raise InputError("This scene was saved by a newer version of AnatomyRegistration: update the extension.")
+            raise InputError(_("This scene was saved by a newer version of AnatomyRegistration: update the extension."))
         return values
 
     def update(self, **values: Any) -> None:
@@ -33,17 +50,22 @@ class Store:
         return node and node.GetNodeReference(role)
 
     def refer(self, role: str, node: Node | None) -> None:
-        self._node().SetNodeReferenceID(role, node.GetID() if node else None)
+        self._node().SetNodeReferenceID(role, node.GetID() if node and node.GetScene() else None)
 
     def helper(self, role: str, class_name: str, name: str) -> Node:
         """The node in that role, made if it is missing. Using it again is what keeps nodes from piling up."""
         node = self.node(role)
         if node is None:
-            node = self.scene.AddNewNodeByClass(class_name, name)
+            node = self.scene.AddNewNodeByClass(class_name, self.scene.GenerateUniqueName(name))
             node.SetAttribute(HELPER, role)
             self.refer(role, node)
             self._file_away(node)
         return node
+
+    def helpers(self) -> list[Node]:
+        """Those that `helper` made for this store."""
+        nodes = nodes_of(self.scene, "vtkMRMLStorableNode")
+        return [node for node in nodes if (role := node.GetAttribute(HELPER)) and self.node(role) is node]
 
     def _file_away(self, helper: Node) -> None:
         """Into one closed folder of the Data module."""
@@ -54,12 +76,7 @@ class Store:
         tree.SetItemExpanded(folder, False)
 
     def _existing(self) -> Node | None:
-        """The newest, where a scene was added to another."""
-        return next((one for one in nodes_of(self.scene, NODE_CLASS)[::-1] if one.GetAttribute(TAG) == self._tag), None)
+        return self._own or next(reversed(tagged(self.scene, self._tag)), None)
 
     def _node(self) -> Node:
-        node = self._existing()
-        if node is None:
-            node = self.scene.AddNewNodeByClass(NODE_CLASS, self._tag)
-            node.SetAttribute(TAG, self._tag)
-        return node
+        return self._existing() or add_tagged(self.scene, self._tag, self._tag)

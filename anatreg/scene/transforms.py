@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import SimpleITK as sitk
 import slicer
 from vtkmodules.vtkCommonTransforms import vtkAbstractTransform, vtkGeneralTransform
@@ -38,6 +39,12 @@ def set_inverse(node: Node, original: Node) -> None:
 def to_world(node: Node) -> vtkAbstractTransform:
     """From a node's own coordinates, through all of its parents."""
     return node_to_world(node.GetParentTransformNode())
+
+
+def through(transform: vtkAbstractTransform, points: np.ndarray) -> np.ndarray:
+    """For a few points (..., 3)."""
+    mapped = [transform.TransformDoublePoint(point) for point in np.reshape(points, (-1, 3)).tolist()]
+    return np.reshape(mapped, np.shape(points))
 
 
 def node_to_world(transform_node: Node | None) -> vtkAbstractTransform:

@@ -10,10 +10,8 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from anatreg.scene.layouts import (
     AFTER,
     AFTER_3D,
-    AFTER_SLICES,
     BEFORE,
     BEFORE_3D,
-    BEFORE_SLICE,
     LAYOUTS,
     SIDE_BY_SIDE,
     SINGLE,
@@ -22,7 +20,7 @@ from anatreg.scene.layouts import (
     add_layouts,
     class_of,
 )
-from anatreg.scene.nodes import HELPER, Node, Scene, array_of, displays_of, modifying, nodes_of
+from anatreg.scene.nodes import Node, Scene, array_of, displays_of, modifying, nodes_of
 from anatreg.scene.store import Store
 
 OWN_VIEWS = "AnatomyRegistration.OwnViews"  # on a display node: the views that it had before it was confined
@@ -35,22 +33,27 @@ class Views:
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._store = scene, Store(scene, "AnatomyRegistrationViews")
+        self.aspect = 1.0  # of a 3D view: its width over its height, which only a window knows
 
     @property
     def owner(self) -> str | None:
         """Whose result is on show, if the layout is still ours."""
         return self._store.values().get("owner") if self._layout().GetViewArrangement() in LAYOUTS else None
 
-    def show(self, owner: str, side_by_side: bool, scan_of: Node | None) -> None:
+    @property
+    def arrangement(self) -> int:
+        return self._layout().GetViewArrangement()
+
+    def show(self, owner: str, *, side_by_side: bool, linked: bool = True) -> None:
         self._create()
         layout = self._layout()
-        if layout.GetViewArrangement() not in LAYOUTS:
+        if is_new := layout.GetViewArrangement() not in LAYOUTS:
             self._store.update(own_layout=layout.GetViewArrangement())
         self._store.update(owner=owner)
         if layout.GetViewArrangement() != (wanted := SIDE_BY_SIDE if side_by_side else SINGLE):
             layout.SetViewArrangement(wanted)
-        self._style()
-        self._set_scan(scan_of)
+        self._style(reorient=is_new)
+        self._link(linked)
 
     def restore_layout(self) -> None:
         """Brings back the user's layout."""
@@ -63,8 +66,8 @@ class Views:
         self._create()
         every = [view.GetID() for view in nodes_of(self._scene, "vtkMRMLAbstractViewNode")]
         for display in displays_of(node):
-            release(display)
             own = [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())]
+            own = json.loads(display.GetAttribute(OWN_VIEWS) or json.dumps(own))
             display.SetAttribute(OWN_VIEWS, json.dumps(own))
             users = [view for view in own or every if view not in BEFORE + AFTER]
             show_only_in(display, [*users, *also] or BEFORE[:1])  # an empty list would mean every view
@@ -82,31 +85,28 @@ class Views:
             view = self._scene.GetSingletonNode(name, class_of(name))
             view.SetLayoutLabel(left if view.GetID() in BEFORE else right)
 
-    def blend(self, volume: Node, *, after: bool) -> None:
-        """Lays a volume over the scan, in the slices before or after registration."""
-        for composite in self.composites(AFTER_SLICES if after else [BEFORE_SLICE]):
+    def set_layers(
+        self, views: Sequence[str], scan: Node | None, over_it: Node | None = None, opacity: float = 0.0
+    ) -> None:
+        """What the slices among those views show."""
+        for composite in self.composites(_slice_names(views)):
+            with modifying(composite):
+                composite.SetBackgroundVolumeID((scan or self._blank_scan()).GetID())
+                composite.SetForegroundVolumeID(over_it and over_it.GetID())
+                composite.SetForegroundOpacity(opacity)
+                composite.SetLabelVolumeID(None)
+
+    def blend(self, volume: Node, views: Sequence[str]) -> None:
+        """Lays a volume over the scan, until the layers are next set."""
+        for composite in self.composites(_slice_names(views)):
             if volume.IsA("vtkMRMLLabelMapVolumeNode"):
                 composite.SetLabelVolumeID(volume.GetID())
             else:
                 composite.SetForegroundVolumeID(volume.GetID())
                 composite.SetForegroundOpacity(0.6)
 
-    def unblend(self, volume: Node) -> None:
-        for composite in self.composites():
-            if composite.GetForegroundVolumeID() == volume.GetID():
-                composite.SetForegroundVolumeID(None)
-
-    def _set_scan(self, fixed: Node | None) -> None:
-        """The slices show the fixed side's own scan, or failing that what the user was looking at."""
-        candidates = [composite.GetNodeReference("backgroundVolume") for composite in self.composites(["Red"])]
-        candidates.insert(0, fixed and fixed.GetNodeReference("referenceImageGeometryRef"))
-        scan = next((one for one in candidates if one and not one.GetAttribute(HELPER)), None) or self._blank_scan()
-        for composite in self.composites():
-            composite.SetBackgroundVolumeID(scan.GetID())
-            composite.SetLabelVolumeID(None)  # Slicer puts a label map into every view as it loads
-
     def _blank_scan(self) -> Node:
-        """With no volume at all, a slice's slider has no range. `frame` puts this one in place."""
+        """With no volume at all, a slice's slider has no range. `span` puts this one in place."""
         volume = self._store.helper("BlankScan", "vtkMRMLScalarVolumeNode", "No scan")
         if not volume.GetImageData():
             image = vtkImageData(dimensions=[BLANK_VOXELS] * 3)
@@ -117,24 +117,20 @@ class Views:
             volume.GetDisplayNode().SetWindowLevelMinMax(0, 255)
         return volume
 
-    def frame(self, points: np.ndarray) -> None:
+    def frame(self, points: np.ndarray, views: Sequence[str] = BEFORE + AFTER) -> None:
         """The 3D views take in the points (N, 3) from the front, and the slices cut through their middle."""
         low, high = points.min(axis=0), points.max(axis=0)
         middle, size = (low + high) / 2, high - low
         for camera in nodes_of(self._scene, "vtkMRMLCameraNode"):
-            if camera.GetLayoutName() in (BEFORE_3D, AFTER_3D):
-                half_height = 0.58 * max(size[0], size[2])
+            if f"vtkMRMLViewNode{camera.GetLayoutName()}" in views:
+                half_height = 0.58 * max(size[0] / min(self.aspect, 1), size[2], size[1] / 3)
                 distance = half_height / np.tan(np.radians(camera.GetViewAngle() / 2)) + size[1] / 4
                 camera.SetFocalPoint(middle)
                 camera.SetPosition(middle + np.array([0, distance, 0]))
                 camera.SetViewUp((0, 0, 1))
                 camera.SetParallelScale(half_height)
                 camera.ResetClippingRange()
-        if blank := self._store.node("BlankScan"):
-            with modifying(blank):
-                blank.SetOrigin(middle - 0.6 * size.max())
-                blank.SetSpacing([1.2 * size.max() / BLANK_VOXELS] * 3)
-        for name in SLICES:
+        for name in _slice_names(views):
             with modifying(self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")) as view:
                 pixels = np.array(view.GetDimensions()[:2])
                 axes = np.abs(array_of(view.GetSliceToRAS())[:3, :2])
@@ -143,10 +139,31 @@ class Views:
                 view.SetXYZOrigin(0, 0, 0)
                 view.SetFieldOfView(*(per_pixel * pixels), view.GetFieldOfView()[2])
 
-    def jump_to(self, point: np.ndarray) -> None:
-        for name in SLICES:
+    def span(self, points: np.ndarray) -> None:
+        """Lets the sliders of slices that have no scan reach all of the points."""
+        low, high = points.min(axis=0), points.max(axis=0)
+        if blank := self._store.node("BlankScan"):
+            with modifying(blank):
+                blank.SetOrigin((low + high) / 2 - 0.6 * (high - low).max())
+                blank.SetSpacing([1.2 * (high - low).max() / BLANK_VOXELS] * 3)
+
+    def jump_to(self, point: np.ndarray, views: Sequence[str] = BEFORE + AFTER) -> None:
+        for name in _slice_names(views):
             if view := self._scene.GetSingletonNode(name, "vtkMRMLSliceNode"):
                 view.JumpSliceByOffsetting(*point)
+
+    def look_at(self, point: np.ndarray) -> None:
+        """Turns the 3D view after registration about its middle, until the point (3,) faces the user."""
+        if node := self._scene.GetSingletonNode(AFTER_3D, "vtkMRMLCameraNode"):
+            camera, middle = node.GetCamera(), np.array(node.GetFocalPoint())
+            if length := np.linalg.norm(outward := point - middle):
+                node.SetPosition(middle + camera.GetDistance() * outward / length)
+                node.SetViewUp((0, 0, 1) if abs(outward[2]) < 0.9 * length else (0, 1, 0))
+                node.ResetClippingRange()
+            before = self._scene.GetSingletonNode(BEFORE_3D, "vtkMRMLCameraNode")
+            if before and self._scene.GetSingletonNode(BEFORE_3D, "vtkMRMLViewNode").GetLinkedControl():
+                before.GetCamera().DeepCopy(camera)
+                before.ResetClippingRange()
 
     def _layout(self) -> Node:
         return add_layouts(self._scene)
@@ -166,13 +183,12 @@ class Views:
                 view.SetOrientation(SLICES[name])
             self._scene.AddNode(view)
 
-    def _style(self) -> None:
+    def _style(self, *, reorient: bool) -> None:
         """Closing a scene resets the views, so this is done for each result."""
         for name in (BEFORE_3D, AFTER_3D):
             with modifying(self._scene.GetSingletonNode(name, "vtkMRMLViewNode")) as view:
                 view.SetViewGroup(VIEW_GROUP)
                 view.SetLayoutColor(HEADER)
-                view.SetLinkedControl(True)
                 view.SetBoxVisible(False)
                 view.SetAxisLabelsVisible(False)
                 view.SetBackgroundColor(BACKGROUND)
@@ -181,10 +197,24 @@ class Views:
             view = self._scene.GetSingletonNode(name, "vtkMRMLSliceNode")
             view.SetViewGroup(VIEW_GROUP)
             view.SetLayoutColor(HEADER)
-            view.SetOrientation(orientation)
+            if reorient:
+                view.SetOrientation(orientation)
         for composite in self.composites():
-            composite.SetLinkedControl(True)
             composite.SetHotLinkedControl(True)
+            composite.SetClipToBackgroundVolume(False)
+            composite.SetDoPropagateVolumeSelection(False)  # or a scan that is loaded would appear unmoved in After
+
+    def _link(self, linked: bool) -> None:
+        before, after = (self._scene.GetSingletonNode(name, "vtkMRMLViewNode") for name in (BEFORE_3D, AFTER_3D))
+        cameras = [self._scene.GetSingletonNode(name, "vtkMRMLCameraNode") for name in (BEFORE_3D, AFTER_3D)]
+        if linked and not before.GetLinkedControl() and all(cameras):
+            cameras[0].GetCamera().DeepCopy(cameras[1].GetCamera())
+        for node in (before, after, *self.composites()):
+            node.SetLinkedControl(linked)
+
+
+def _slice_names(views: Sequence[str]) -> list[str]:
+    return [name for name in SLICES if f"vtkMRMLSliceNode{name}" in views]
 
 
 def show_only_in(display: Node, views: Sequence[str]) -> None:

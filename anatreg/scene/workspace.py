@@ -1,32 +1,31 @@
-"""One module's work in a scene: the last result, its overlay, and carrying data across with it."""
+"""One module's work in a scene: its results, their overlay, and carrying data across with them."""
 
 from collections.abc import Sequence
-from copy import deepcopy
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from anatreg.errors import InputError
-from anatreg.files.landmarks import pair_landmarks
-from anatreg.files.segments import SegmentChoice
-from anatreg.options import Options
-from anatreg.scene import carrying
-from anatreg.scene.centerlines import CENTERLINES_OF, CenterlinePreview
+from anatreg.scene.arrays import size_of
+from anatreg.scene.carrying import CarryJob, Crossing, check_carriable, users_data
+from anatreg.scene.centerlines import CenterlinePreview
 from anatreg.scene.error_map import ErrorMap
-from anatreg.scene.initial_transform import has_mirrored, remaining_matrix
 from anatreg.scene.job import Job, Outcome
-from anatreg.scene.layouts import AFTER, BEFORE
+from anatreg.scene.kept_results import KeptResults
+from anatreg.scene.marks import Marks
 from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, nodes_of
 from anatreg.scene.overlay import Overlay
-from anatreg.scene.results import INVERSE, SIDES, SceneResult, discard_if_failed, inverse_node, transform_node
-from anatreg.scene.selection import Selection
-from anatreg.scene.store import Store
-from anatreg.scene.structures import landmarks_of, paired_parts, structure_of
+from anatreg.scene.preparing import corrected, prepare_job
+from anatreg.scene.presentation import Presentation
+from anatreg.scene.results import INVERSE, SceneResult, inverse_node
+from anatreg.scene.saved_result import LANDMARKS, SCANS, TITLES, SavedResult
+from anatreg.scene.scans import check_scan, remove_stand_ins
+from anatreg.scene.target_errors import ErrorModel, PointError, UnknownErrors, point_errors, segment_errors
+from anatreg.scene.transforms import through
+from anatreg.scene.translation import tr as _
 from anatreg.scene.views import Views
-from anatreg.space import flip_points
-
-TITLES = {"vessels": "Vessels", "shape": "Shapes"}
-LANDMARKS = ("MovingLandmarks", "FixedLandmarks")
+from anatreg.scene.worst_fit import worst_fit
 
 
 class Workspace:
@@ -34,157 +33,249 @@ class Workspace:
 
     def __init__(self, scene: Scene, kind: str) -> None:
         self.scene, self.kind, self.views = scene, kind, Views(scene)
-        self._store = Store(scene, f"AnatomyRegistration{TITLES[kind]}Result")
-        self.overlay = Overlay(self._store, self.views, f"{TITLES[kind]} overlay")
-        self._latest: tuple[dict[str, Any], SceneResult] | None = None  # with its report, to recognise it by
+        self.results, self.marks = KeptResults(scene, kind), Marks(scene, kind)
+        self.task = ""  # "placing", "pinning" or "aligning" while the user corrects the result in the views
+        self._latest: tuple[Node, Job, SceneResult] | None = None  # what only memory has of the last run
+
+    @property
+    def current(self) -> SavedResult:
+        if not (result := self.results.current):
+            raise InputError(_("There is no result yet: register first."))
+        return result
 
     @property
     def transform(self) -> Node | None:
-        return self._store.node("Transform")
+        return (result := self.results.current) and result.transformNode
 
     @property
     def report(self) -> dict[str, Any] | None:
-        """None before the first run, and once its transform has been deleted."""
-        return self._store.values().get("report") if self.transform else None
+        return result.report if (result := self.results.current) else None
 
     @property
-    def histogram(self) -> dict[str, Any]:
-        return self._store.values()["histogram"]
+    def overlay(self) -> Overlay:
+        return self.current.overlay
 
-    def prepare(
-        self,
-        moving: Node,
-        fixed: Node,
-        *,
-        segment: SegmentChoice = None,
-        moving_segment: SegmentChoice = None,
-        fixed_segment: SegmentChoice = None,
-        pair_by_name: bool = False,
-        moving_landmarks: Node | np.ndarray | None = None,
-        fixed_landmarks: Node | np.ndarray | None = None,
-        initial_transform: Any = None,
-        **options: Any,
-    ) -> Job:
-        """Checks and copies the inputs, and changes nothing. The options are those of `anatreg.register_vessels`."""
-        Options(**options)
-        first, second = (
-            Selection.of(node, role, segment if own is None else own, all_by_default=pair_by_name)
-            for node, role, own in ((moving, "moving", moving_segment), (fixed, "fixed", fixed_segment))
+    @property
+    def is_on_show(self) -> bool:
+        return self.views.owner == self.kind
+
+    @property
+    def presentation(self) -> Presentation:
+        self._models()
+        results = self.results
+        return Presentation(
+            self.views, self.current, results.comparable(), results.compared, self.task, self.marks.handle
         )
-        landmarks = (moving_landmarks, fixed_landmarks)
-        if (moving_landmarks is None) != (fixed_landmarks is None):
-            raise InputError("Landmarks must be given for both sides, or for neither.")
-        if moving_landmarks is not None:
-            pairs = pair_landmarks(*map(landmarks_of, landmarks, ("moving", "fixed")))
-            options |= {"moving_landmarks": flip_points(pairs.moving), "fixed_landmarks": flip_points(pairs.fixed)}
-        nodes = tuple(one if hasattr(one, "IsA") else None for one in landmarks)
-        start = initial_transform if hasattr(initial_transform, "GetScene") else None
-        if start:
-            options["initial_transform"] = remaining_matrix(start, moving)
-            if has_mirrored(start, moving):  # a second mirror would undo it
-                options["mirror"] = False
-        elif initial_transform is not None:
-            options["initial_transform"] = deepcopy(initial_transform)
-        sides = paired_parts(first, second) if pair_by_name else (structure_of(first), structure_of(second))
-        names = first.name, second.name
-        return Job(self.kind, (first, second), names, sides, nodes, options, start, start and start.GetName())
+
+    def prepare(self, moving: Node, fixed: Node, **options: Any) -> Job:
+        """Takes the arguments of `preparing.prepare_job`."""
+        return prepare_job(self.kind, moving, fixed, **options)
+
+    def prepare_correction(self, **corrections: Any) -> Job:
+        """The current result's job again, with the arguments of `preparing.corrected`."""
+        result = self.up_to_date()
+        nodes = [node for node, _segments in result.inputs]
+        if not all(nodes):
+            raise InputError(_("An input of this result is no longer in the scene, so it cannot be corrected."))
+        for node in filter(None, nodes):
+            if any(parent in result.carriers() for parent in ancestors_of(node)):
+                message = _("{name} is under this result's transform. Take it out before you correct the result.")
+                raise InputError(message.format(name=node.GetName()))
+        if self._latest and self._latest[0] is result.node:
+            job = self._latest[1]
+        else:
+            job = replace(self.prepare(nodes[0], nodes[1], **result.request()), landmarks=result.landmarks)
+        kept = {role: result.store.node(role) for role in (*LANDMARKS, *SCANS)}
+        return corrected(replace(job, corrects=result.node, nodes=kept), **corrections)
 
     def publish(self, job: Job, outcome: Outcome) -> SceneResult:
-        """Puts a finished job into the scene, in place of the last one."""
-        for selection, name in zip(job.selections, job.names, strict=True):
+        """Puts a finished job into the scene, as the current result."""
+        for selection in job.selections:
             if selection.node.GetScene() is None:
-                raise InputError(f"{name} was removed from the scene during the registration.")
-        self.overlay.hide()
-        previous, failed = self.transform, outcome.report["verdict"] == "failed"
-        transform = transform_node(outcome.result, job.selections, job.start_node, failed=failed)
-        if previous and previous not in (transform, job.start_node):
-            discard_if_failed(previous)
-        for carrier in (transform, transform.GetNodeReference(INVERSE)):
-            carrying.update_copies(carrier)
-        self._store.refer("Transform", transform)
-        for role, node in zip(LANDMARKS, job.landmark_nodes, strict=True):
-            self._store.refer(role, node if node and node.GetScene() else None)
-        self._store.update(report=outcome.report, histogram=outcome.histogram)
-        self.overlay.replace_with(outcome.moving_mesh, outcome.fixed_mesh)
-        outcome.error_map.store_in(self._store, TITLES[self.kind])
-        self._latest = self._store.values()["report"], SceneResult(outcome.result, transform)
-        return self._latest[1]
+                message = _("{name} was removed from the scene during the registration.")
+                raise InputError(message.format(name=selection.node.GetName()))
+        if previous := self.results.current:
+            previous.overlay.hide()
+        saved = self.results.add(job, outcome)
+        self._end_task()
+        self.marks.load(saved)
+        self._latest = saved.node, job, SceneResult(outcome.result, saved.transformNode)
+        return self._latest[2]
+
+    def select(self, wanted: object) -> None:
+        """Returns to a result. It takes on the look of the one before, so that the two are easily compared."""
+        result, look = self.results.find(wanted), self.overlay.look
+        self._end_task()
+        self.results.select(result)
+        result.overlay.change(**asdict(look))
+        self.marks.load(result)
+        self._show_again()
+
+    def compare_with(self, wanted: object) -> None:
+        self.results.compare_with(None if wanted is None else self.results.find(wanted))
+        self._show_again()
+
+    def remove(self, wanted: object) -> None:
+        self.results.remove(self.results.find(wanted))
+        self._end_task()
+        self.marks.load(self.results.current)
+        if self.results.current:
+            self._show_again()
+        elif self.is_on_show:
+            self.restore_views()
+
+    def set_scans(self, moving: Node | None, fixed: Node | None) -> None:
+        self.current.set_scans([check_scan(moving), check_scan(fixed)])
+        self._show_again()
+
+    def begin_task(self, task: str) -> None:
+        """Arranges the views for one of the tools that correct a result, or with "" for looking at it."""
+        self._end_task()
+        if task:
+            self.up_to_date()
+            self.overlay.change(morph=1.0)
+            self.marks.make_lists()
+        if task == "aligning":
+            self.marks.add_handle(self.current)
+        self.task = task
+        self.show()
+
+    def add_box(self, side: str) -> Node:
+        """A box to leave out of that side, at the worst fit."""
+        place, size = self.worst_fit(), size_of(self._models()["Fixed"].GetPolyData())
+        if side == "moving":
+            place = through(self.current.transformNode.GetTransformFromParent(), place)
+        box = self.marks.add_box(place, size)
+        self.choose_region(box)
+        return box
+
+    def choose_region(self, node: Node | None) -> None:
+        self.marks.choose_region(node)
+        self.marks.set_visible(self.is_on_show and not self.results.compared)
+
+    def worst_fit(self) -> np.ndarray:
+        """(3,), on the fixed side."""
+        report, models = self.current.report, self._models()
+        is_fixed_smaller = report["matched_fixed"] > report["matched_moving"]
+        return worst_fit(
+            models["Before"].GetPolyData(), models["Fixed"].GetPolyData(), is_fixed_smaller=is_fixed_smaller
+        )
 
     def show(self) -> None:
-        """Brings up the overlay in the extension's views. `restore_views` undoes it."""
-        transform = self._usable_transform(even_if_failed=True)
-        if not self.overlay.models:
-            raise InputError("The overlay's models are no longer in the scene: register again.")
-        self.clear_views()
-        self.views.show(self.kind, self.overlay.look.side_by_side, transform.GetNodeReference(SIDES[1]))
-        self._tidy_views(transform)
-        self.overlay.show()
+        """Brings up the current result in the extension's views. `restore_views` undoes it."""
+        presentation = self.presentation
+        self._hide_helpers(keep=[*self.overlay.models.values()])
+        presentation.show()
+        self.marks.set_visible(presentation.task != "comparing")
 
     def change_look(self, **changes: Any) -> None:
         """`changes` are fields of `overlay.Look`."""
-        if self.views.owner != self.kind or not self.overlay.models:
-            self.show()
-        self.overlay.show(**changes)
-        if "side_by_side" in changes:
+        presentation, was_on_show = self.presentation, self.is_on_show
+        self.overlay.change(**changes)
+        if was_on_show and changes and "side_by_side" not in changes:
+            presentation.redraw(only_morphed=changes.keys() == {"morph"})
+        else:
             self.show()
 
     def clear_views(self) -> None:
         """Empties the extension's views of whatever either module shows there."""
-        for kind in TITLES:
-            Workspace(self.scene, kind).overlay.hide()
-        CenterlinePreview(self.scene).discard()
-        for model in nodes_of(self.scene, "vtkMRMLModelNode"):
-            if model.GetAttribute(HELPER):  # even those of a scene that another was added to
-                model.SetDisplayVisibility(False)
+        self._end_task()
+        self._hide_helpers(keep=[])
+        remove_stand_ins(self.scene)
         self.views.release_all()
 
     def restore_views(self) -> None:
         self.clear_views()
         self.views.restore_layout()
 
-    def carry(self, nodes: Sequence[Node], *, to: str = "fixed", live: bool = False) -> list[Node]:
-        """Copies of the nodes on the other side. `to` is "fixed" or "moving"."""
+    def carriable(self, to: str) -> list[Node]:
+        """The user's data, less what is known to lie on that side already, and this pair's own copies."""
+        result = self.current
+        copies = [copy for one in (result, *self.results.comparable()) for copy in one.copies()]
+        return [node for node in users_data(self.scene) if node not in copies and result.side_of(node) != to]
+
+    def prepare_carry(self, nodes: Sequence[Node], *, to: str, live: bool, grid: str) -> CarryJob:
         if to not in ("fixed", "moving"):
-            raise InputError(f"Data can be carried to 'fixed' or to 'moving', not to {to!r}.")
-        forward = self._usable_transform()
-        transform = forward if to == "fixed" else inverse_node(forward)
+            raise InputError(_("Data can be carried to 'fixed' or to 'moving', not to {to!r}.").format(to=to))
+        if grid not in ("scan", "own"):
+            raise InputError(_("The grid must be 'scan' or 'own', not {grid!r}.").format(grid=grid))
+        result = self.up_to_date()
+        if (report := result.report)["verdict"] == "failed":
+            raise InputError(_("The registration failed, so it is not applied to your data.") + f" {report['reason']}")
+        transform = result.transformNode
+        if to == "moving":
+            transform = transform.GetNodeReference(INVERSE) or inverse_node(transform)
+        already = {
+            "fixed": _("{name} is on the fixed side already."),
+            "moving": _("{name} is on the moving side already."),
+        }
         for node in nodes:
-            carrying.check_carriable(node, transform)
-        copies = [carrying.carried_copy(node, transform, f"on {to}", live=live) for node in nodes]
-        if self.views.owner == self.kind:
-            self._tidy_views(forward)
+            check_carriable(node, transform)
+            if result.side_of(node) == to:
+                raise InputError(already[to].format(name=node.GetName()))
+        scan = result.scans[to == "fixed"]
+        crossings = (Crossing(node, transform, live=live, scan=scan, on_its_grid=grid == "scan") for node in nodes)
+        return CarryJob(transform, to, tuple(crossings))
+
+    def publish_carry(self, job: CarryJob, images: list[Any]) -> list[Node]:
+        copies = job.add_to_scene(images)
+        if self.is_on_show and self.results.current and self.overlay.models:
+            self.presentation.sort_users_data()
         return copies
 
-    def point_errors(self, node: Node) -> list[carrying.PointError]:
-        """For markups or a model on the fixed side. In a reopened scene they are read from the saved map."""
-        self._usable_transform(even_if_failed=True)
-        is_latest = self._latest and self._latest[0] == self.report
-        model = self._latest[1] if self._latest and is_latest else ErrorMap.stored_in(self._store)
-        return carrying.point_errors(node, model) if model else []
+    def carry(self, nodes: Sequence[Node], *, to: str = "fixed", live: bool = False, grid: str = "scan") -> list[Node]:
+        """Copies of the nodes on the other side. A volume lands on the grid of that side's "scan", or on its "own"."""
+        job = self.prepare_carry(nodes, to=to, live=live, grid=grid)
+        return self.publish_carry(job, job.run())
 
     def carried(self) -> list[Node]:
-        """What this result has carried, as it lies on the fixed side: the copy, or for a trip back the original."""
-        inverse = self.transform and self.transform.GetNodeReference(INVERSE)
-        originals = [copy.GetNodeReference(carrying.ORIGINAL) for copy in carrying.copies_by(inverse)]
-        return carrying.copies_by(self.transform) + [node for node in dict.fromkeys(originals) if node]
+        return self.current.carried()
 
-    def _usable_transform(self, *, even_if_failed: bool = False) -> Node:
-        if not (report := self.report):
-            raise InputError("There is no result yet: register first.")
-        if report["verdict"] == "failed" and not even_if_failed:
-            raise InputError(f"The registration failed, so it is not applied to your data. {report['reason']}")
-        return self.transform
+    def target_errors(self) -> list[PointError]:
+        """Of all that the current result has carried."""
+        return [error for node in self.carried() for error in self.point_errors(node)]
 
-    def _tidy_views(self, transform: Node) -> None:
-        """The overlay stands in for the inputs. Other data is shown after registration only if it is known to lie on
-        the fixed side: a planning tumour that was never carried would look as if it had been.
-        """
-        users = [node for node in carrying.users_data(self.scene) if not node.IsA("vtkMRMLVolumeNode")]
-        replaced = [*map(transform.GetNodeReference, SIDES), *map(self._store.node, LANDMARKS)]
-        on_fixed_side = self.carried()
-        for node in users:
-            if node in replaced or node.GetNodeReference(CENTERLINES_OF):
-                self.views.confine(node)
-            else:
-                is_after = node in on_fixed_side or transform in ancestors_of(node)
-                self.views.confine(node, also=AFTER if is_after else BEFORE)
+    def point_errors(self, node: Node) -> list[PointError]:
+        """For markups, a model or a segmentation on the fixed side. They are unknown once the result is out of date."""
+        result, model = self.current, self._error_model()
+        return [*point_errors(node, model), *segment_errors(node, model, result.transformNode.GetTransformFromParent())]
+
+    def _error_model(self) -> ErrorModel:
+        """Only the last run has its own. The others' errors are read from their saved maps."""
+        result = self.current
+        if result.changedInputs:
+            return UnknownErrors()
+        if self._latest and self._latest[0] is result.node:
+            return self._latest[2]
+        return ErrorMap.stored_in(result.store) or UnknownErrors()
+
+    def up_to_date(self) -> SavedResult:
+        """The current result, unless an input has changed since."""
+        if changed := self.current.changedInputs:
+            message = _("This result is out of date: {names} changed after the registration. Register again.")
+            raise InputError(message.format(names=", ".join(changed)))
+        return self.current
+
+    def _models(self) -> dict[str, Node]:
+        if not (models := self.overlay.models):
+            raise InputError(_("The overlay's models are no longer in the scene: register again."))
+        return models
+
+    def _end_task(self) -> None:
+        self.task = ""
+        self.marks.remove_handle()
+
+    def _show_again(self) -> None:
+        if self.is_on_show:
+            self.show() if self.overlay.models else self.restore_views()
+
+    def _hide_helpers(self, keep: list[Node]) -> None:
+        for kind in TITLES:
+            Marks(self.scene, kind).set_visible(False)
+            for result in KeptResults(self.scene, kind).all:
+                if result.overlay.store.node("After") not in keep:
+                    result.overlay.hide()
+        CenterlinePreview(self.scene).discard()
+        for model in nodes_of(self.scene, "vtkMRMLModelNode"):
+            if model.GetAttribute(HELPER) and model not in keep:  # even those whose transform has been deleted
+                model.SetDisplayVisibility(False)

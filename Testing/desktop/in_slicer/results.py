@@ -12,7 +12,7 @@ import SimpleITK as sitk
 import slicer
 from PIL import Image
 from scene_data import AWKWARD_NAME, TREE, bend, farthest, through
-from user import choose, open_study, register, tick
+from user import carry, choose, open_study, register, tick
 
 from anatreg import colours
 from anatreg.scene.examples import add_points
@@ -65,10 +65,7 @@ def check_a_scan_and_a_target_are_carried_across():
     scan.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeOcean")
     add_points(slicer.mrmlScene, "plan", target[None], "<i>T</i>")
     register(widget)
-    ui.resultTabs.setCurrentWidget(ui.carryTab)
-    tick(ui.carryList, "scan")
-    tick(ui.carryList, "plan")
-    ui.carryButton.click()
+    carry(widget, "scan", "plan")
     copy = slicer.util.getNode("scan on fixed")
     bright = np.argwhere(slicer.util.arrayFromVolume(copy) > 250)[:, ::-1].mean(axis=0)
     assert np.linalg.norm(copy.GetOrigin() + 2 * bright - bend(target[None])[0]) < 1.5
@@ -85,7 +82,7 @@ def check_a_failed_result_and_a_note_are_shown_and_nothing_can_be_carried():
     widget.logic.publish(job, replace(outcome, report=outcome.report | {"verdict": "failed", "notes": [note]}))
     assert ui.verdictLabel.text.startswith("Failed") and note in ui.verdictLabel.text
     ui.resultTabs.setCurrentWidget(ui.carryTab)
-    tick(ui.carryList, "today")
+    tick(ui.carryList, AWKWARD_NAME)
     assert not ui.carryButton.enabled and "not applied" in ui.carryHint.text
 
 
@@ -101,6 +98,7 @@ def check_the_exports_hold_the_result(folder):
     by_itk = sitk.ReadTransform(str(folder / "é.h5"))
     mapped = flip_points([by_itk.TransformPoint(point) for point in flip_points(TREE.positions).tolist()])
     assert farthest(mapped, through(workspace.transform.GetTransformFromParent(), TREE.positions)) < 0.1
+    widget.ui.resultTabs.setCurrentWidget(widget.ui.figuresTab)
     rows = list(csv.reader((folder / "é.csv").read_text("utf-8-sig").splitlines()))
     assert rows[1] == [widget.ui.figuresTable.item(0, column).text() for column in range(3)]
     page = (folder / "é.html").read_text("utf-8")

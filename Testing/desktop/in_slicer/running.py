@@ -6,7 +6,7 @@ import time
 import numpy as np
 import qt
 import slicer
-from scene_data import AWKWARD_NAME, TREE, TURN_AND_SHIFT, bend, node_ids, put_under, through
+from scene_data import AWKWARD_NAME, TREE, TURN_AND_SHIFT, bend, farthest, node_ids, put_under, through
 from user import choose, finish, open_panel, open_study, register, tick
 
 from anatreg.gui.self_test import wait_until
@@ -52,7 +52,7 @@ def check_bad_input_is_named_as_plain_text():
         assert getattr(widget.ui, label).textFormat == qt.Qt.PlainText
 
 
-def check_the_window_stays_live_and_running_again_piles_up_nothing():
+def check_the_window_stays_live_and_a_removed_run_leaves_nothing_behind():
     widget, study = open_study()
     register(widget)
     first, stages = node_ids(slicer.mrmlScene), set()
@@ -62,6 +62,7 @@ def check_the_window_stays_live_and_running_again_piles_up_nothing():
     register(widget)
     timer.stop()
     assert len(stages) >= 3 and any("Bending" in stage for stage in stages), stages
+    widget.logic.removeResult(widget.logic.currentResult())
     assert node_ids(slicer.mrmlScene) == first
     assert study.moving.GetParentTransformNode() is None
     assert widget.ui.movingSelector.nodeCount() == 2  # the overlay's models are not offered
@@ -125,7 +126,7 @@ def check_the_positions_the_start_and_the_mirror_reach_the_registration():
     ].items()
     mapped = through(workspace.transform.GetTransformToParent(), TREE.positions[:200])
     assert np.linalg.norm(mapped - through(to_world(study.fixed), truth), axis=1).mean() < 1
-    assert "Mirrored" in ui.subjectLabel.text and study.moving.GetParentTransformNode() is None
+    assert "Mirrored" in ui.verdictLabel.text and study.moving.GetParentTransformNode() is None
 
     ui.initialTransformSelector.setCurrentNode(workspace.transform)
     ui.registerButton.click()
@@ -158,6 +159,7 @@ def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept()
     register(widget)
     assert widget.logic.workspace.report["paired_segments"] == ["artery", "vein"]
 
+    ui.inputsSection.collapsed = False
     finish(widget, ui.previewButton)
     slicer.app.processEvents()
     assert ui.keepButton.visible and ui.showButton.visible
@@ -172,3 +174,12 @@ def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept()
     assert [len(side.ticked) for side in (widget.panel.form.moving, widget.panel.form.fixed)] == [3, 2]
     ui.movingSelector.currentNode().GetSegmentation().AddEmptySegment()
     assert ui.movingSegments.count == 4
+
+
+def check_the_consoles_residuals_are_all_in_ras():
+    widget, study = open_study()
+    result = widget.logic.register(study.moving, study.fixed, show=False)
+    moving, fixed, node = result.quality.moving, result.quality.fixed, result.transformNode
+    assert np.linalg.norm(moving.positions[:, None] - TREE.positions, axis=2).min(axis=1).max() < 1.5
+    assert farthest(moving.carried, through(node.GetTransformToParent(), moving.positions)) < 0.1
+    assert farthest(fixed.carried, through(node.GetTransformFromParent(), fixed.positions)) < 0.1

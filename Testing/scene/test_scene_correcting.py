@@ -1,0 +1,103 @@
+"""Mending a result with landmarks, a left-out region or an alignment by hand."""
+
+import numpy as np
+import pytest
+from scene_data import TREE, TURN_AND_SHIFT, Study, bend, farthest, put_under, save_and_reopen, through
+from test_scene_inputs import CENTRE, GREY, ball_mask
+
+from anatreg import InputError
+from anatreg.scene import arrays
+from anatreg.scene.examples import add_points, add_segmentation
+from anatreg.scene.nodes import array_of, matrix_of
+from anatreg.scene.transforms import to_world
+from anatreg.scene.workspace import Workspace
+from anatreg.scene.worst_fit import worst_fit
+from anatreg.space import flip_points
+
+SEEN = TREE.positions[: int(0.9 * len(TREE))]
+MARKED = SEEN[:: len(SEEN) // 4]
+
+
+def correct(workspace, **corrections):
+    job = workspace.prepare_correction(**corrections)
+    return workspace.publish(job, job.run())
+
+
+def add_box(scene, middle, size):
+    box = scene.AddNewNodeByClass("vtkMRMLMarkupsROINode", "box")
+    box.SetCenterWorld(middle.tolist())
+    box.SetSize([size] * 3)
+    return box
+
+
+def test_landmarks_mend_a_wrong_pose_and_the_first_result_is_kept(scene):
+    study = Study(scene)
+    put_under(study.fixed, np.diag([-1.0, -1, 1, 1]))
+    truth = through(to_world(study.fixed), bend(SEEN))
+    job = study.workspace.prepare(study.moving, study.fixed, pose="keep", device="cpu")
+    job.arguments["stop_at"] = "rigid"
+    study.workspace.publish(job, job.run())
+    job.arguments["stop_at"] = "deformable"
+    mended = correct(study.workspace, moving_landmarks=MARKED, fixed_landmarks=truth[:: len(SEEN) // 4])
+    assert np.linalg.norm(mended.to_fixed(SEEN) - truth, axis=1).mean() < 1
+    assert len(study.workspace.results.all) == 2
+    gaps = np.linalg.norm(mended.to_fixed(MARKED) - truth[:: len(SEEN) // 4], axis=1)
+    assert [pair.residual for pair in study.workspace.current.landmarks] == pytest.approx(gaps)
+
+
+def test_a_correction_replaces_the_last_one_until_something_rests_on_it(study, tmp_path):
+    workspace, node = study.workspace, correct(study.workspace).transformNode
+    node.AddDefaultStorageNode(str(tmp_path / "first.h5"))
+    assert node.GetStorageNode().WriteData(node)
+    second = correct(workspace, moving_landmarks=MARKED, fixed_landmarks=bend(MARKED))
+    assert second.transformNode is node and node.GetModifiedSinceRead()
+    assert farthest(through(node.GetTransformToParent(), SEEN), second.to_fixed(SEEN)) < 0.1
+    workspace.carry([add_points(study.scene, "plan", MARKED, "P")])
+    assert correct(workspace).transformNode is not node
+
+
+def test_a_box_leaves_its_part_out_and_the_input_whole(study):
+    middle, count = bend(TREE.positions[200].reshape(1, 3))[0], study.fixed.GetMesh().GetNumberOfPoints()
+    box = add_box(study.scene, middle, 30.0)
+    for corrections, is_left_out in (({"leave_out": box}, True), ({}, False)):
+        correct(study.workspace, **corrections)
+        drawn = arrays.points_of(study.workspace.overlay.models["Fixed"].GetPolyData())
+        assert (np.abs(drawn - middle).max(axis=1).min() >= 15) == is_left_out
+    assert study.fixed.GetMesh().GetNumberOfPoints() == count
+
+
+def test_a_segment_can_be_left_out_but_not_everything(study):
+    ball = add_segmentation(study.scene, "resection", {"cavity": ball_mask()}, GREY)
+    region = study.workspace.prepare_correction(leave_out=ball, leave_out_of="moving").region
+    centre = flip_points(CENTRE)
+    assert region.contains(np.array([centre, centre + 100])).tolist() == [True, False]
+    with pytest.raises(InputError, match="box covers all of today"):
+        correct(study.workspace, leave_out=add_box(study.scene, CENTRE, 2000.0))
+
+
+def test_the_handle_starts_at_the_result_and_the_refit_starts_at_the_handle(study):
+    study.workspace.begin_task("aligning")
+    handle = study.workspace.marks.handle
+    assert farthest(through(handle.GetTransformToParent(), SEEN), bend(SEEN)) < 10
+    handle.ApplyTransformMatrix(matrix_of(TURN_AND_SHIFT))
+    job = study.workspace.prepare_correction(**study.workspace.marks.corrections())
+    assert job.arguments["pose"] == "keep"
+    assert np.allclose(job.arguments["initial_transform"], array_of(handle.GetTransformToParent().GetMatrix()))
+    assert study.moving.GetParentTransformNode() is None
+    study.workspace.begin_task("")
+    assert handle.GetScene() is None
+
+
+def test_a_reopened_result_can_be_corrected_further(study, tmp_path):
+    correct(study.workspace, moving_landmarks=MARKED, fixed_landmarks=bend(MARKED))
+    reopened = Workspace(save_and_reopen(study.scene, tmp_path), "vessels")
+    result = correct(reopened, **reopened.marks.corrections())
+    assert len(reopened.current.landmarks) == len(MARKED)
+    assert np.linalg.norm(result.to_fixed(SEEN) - bend(SEEN), axis=1).mean() < 1
+
+
+def test_the_worst_fit_is_where_the_branches_are_missing(study):
+    missing = bend(TREE.positions[int(0.93 * len(TREE)) :])
+    moving, fixed = (study.workspace.overlay.models[role].GetPolyData() for role in ("Before", "Fixed"))
+    assert np.linalg.norm(missing - worst_fit(moving, fixed, is_fixed_smaller=False), axis=1).min() < 5
+    assert np.linalg.norm(bend(TREE.positions) - study.workspace.worst_fit(), axis=1).min() < 0.01

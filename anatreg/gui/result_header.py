@@ -1,0 +1,78 @@
+"""What stands above the tabs: which result is current, and whether it can be trusted."""
+
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from anatreg.files.exports import number
+from anatreg.gui.form import Form
+from anatreg.gui.logic import RegistrationLogic
+from anatreg.gui.messages import reporting_to, show_banner
+from anatreg.scene.nodes import Node
+from anatreg.scene.saved_result import SavedResult
+from anatreg.scene.store import NODE_CLASS, TAG, tagged
+
+
+class ResultHeader:
+    def __init__(self, ui: Any, logic: RegistrationLogic, form: Form) -> None:
+        self._ui, self._logic, self._form = ui, logic, form
+        ui.resultSelector.addAttribute(NODE_CLASS, TAG, logic.workspace.results.tag)
+        ui.resultSelector.setMRMLScene(slicer.mrmlScene)
+        ui.resultSelector.connect("nodeActivated(vtkMRMLNode*)", self._select)
+        ui.removeButton.clicked.connect(self._remove)
+        ui.returnButton.clicked.connect(lambda: form.set_to(logic.currentResult()))
+
+    def objection(self, result: SavedResult) -> str:
+        """Why the result must not be used as things stand; empty if nothing speaks against it."""
+        if changed := result.changedInputs:
+            return _("Out of date: {names} changed after this run. Register again.").format(names=", ".join(changed))
+        if not self._form.is_set_to(result):
+            return _("This result is for other inputs than the ones now chosen.")
+        return ""
+
+    def refresh(self, result: SavedResult, objection: str) -> None:
+        ui, results, report = self._ui, self._logic.workspace.results, result.report
+        usable = [one.node for one in results.all]
+        hidden = [node.GetID() for node in tagged(slicer.mrmlScene, results.tag) if node not in usable]
+        if list((proxy := ui.resultSelector.sortFilterProxyModel()).hiddenNodeIDs) != hidden:
+            proxy.hiddenNodeIDs = hidden
+        ui.resultSelector.setCurrentNode(result.node)
+        ui.returnButton.visible = not self._form.is_set_to(result)
+        pair = _("{moving} onto {fixed}").format(moving=report["moving"], fixed=report["fixed"])
+        if objection:
+            show_banner(ui.verdictLabel, f"{objection}\n{pair}", "stale")
+            return
+        verdicts = {"good": _("Good."), "check": _("Check this result."), "failed": _("Failed, and not applied.")}
+        distances = _("mean distance {before} mm before, {after} mm after.").format(
+            **{when: number(report[when]["mean_surface_distance"]) for when in ("before", "after")}
+        )
+        mirrored = [_("Mirrored: left and right are exchanged.")] * result.overlay.is_mirrored
+        lines = [f"{verdicts[result.verdict]} {report['reason']}", f"{pair}: {distances}", *mirrored, *report["notes"]]
+        show_banner(ui.verdictLabel, "\n".join(lines), result.verdict)
+
+    def _select(self, node: Node | None) -> None:
+        if node:
+            with reporting_to(self._ui.resultMessage):
+                self._logic.selectResult(node)
+
+    def _remove(self) -> None:
+        result = self._logic.currentResult()
+        question = _("Remove {name}?").format(name=result.name)
+        if copies := self._logic.workspace.results.copies_that_go_with(result):
+            question += "\n" + _("These copies go with it: {names}").format(
+                names=", ".join(one.GetName() for one in copies)
+            )
+        box = qt.QMessageBox(
+            qt.QMessageBox.Question,
+            _("Remove result"),
+            question,
+            qt.QMessageBox.Ok | qt.QMessageBox.Cancel,
+            self._ui.resultSection,
+        )
+        box.textFormat = qt.Qt.PlainText
+        if box.exec() == qt.QMessageBox.Ok:
+            with reporting_to(self._ui.resultMessage):
+                self._logic.removeResult(result)
+        box.deleteLater()
