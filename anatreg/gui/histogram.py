@@ -17,7 +17,7 @@ def histogram_picture(histogram: Mapping[str, Any], width: int, height: int, ink
     picture.fill(paper)
     painter = qt.QPainter(picture)
     painter.setPen(ink)
-    line = painter.fontMetrics().height()
+    line = qt.QFontMetrics(painter.font()).height()
     top, bottom, span = line + GAP, height - 2 * line - GAP, width - LEFT - RIGHT
     tallest, bin_width = max(histogram["before"] + histogram["after"]), span / len(histogram["before"])
 

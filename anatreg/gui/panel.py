@@ -126,6 +126,8 @@ class Panel:
 
     def refresh(self) -> None:
         ui = self.ui
+        if slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing():
+            return  # half of a scene would pass for a new result
         self._hide_helpers_from_selectors()
         try:
             result = self._logic.workspace.results.current
@@ -200,7 +202,7 @@ class Panel:
 
     def _refresh_buttons(self) -> None:
         ui, running, obstacle = self.ui, self.runner.is_running, self.form.obstacle()
-        for widget in (ui.inputsSection, ui.landmarksSection, ui.advancedSection, ui.resultSection):
+        for widget in (ui.inputsSection, ui.resultSection):
             widget.enabled = not running
         ui.registerButton.visible, ui.progressFrame.visible = not running, running
         ui.registerButton.enabled = ui.previewButton.enabled = not (obstacle or running)
@@ -208,8 +210,8 @@ class Panel:
         show_text(ui.obstacleLabel, obstacle)
         ui.keepButton.visible = self._logic.kind == "vessels" and self._preview.exists
         workspace = self._logic.workspace
-        ui.restoreButton.visible = workspace.views.owner is not None
-        ui.showButton.visible = bool(self._followed) and not workspace.is_on_show
+        ui.restoreButton.visible = workspace.views.owner is not None and not running
+        ui.showButton.visible = bool(self._followed) and not (workspace.is_on_show or running)
 
     def _register(self) -> None:
         show_banner(self.ui.messageLabel, "")
@@ -225,8 +227,7 @@ class Panel:
     def _publish(self, job: Job, outcome: Outcome) -> None:
         """The settings fold away, so that the result has the room."""
         self._logic.publish(job, outcome)
-        for section in (self.ui.inputsSection, self.ui.landmarksSection, self.ui.advancedSection):
-            section.collapsed = True
+        self.ui.inputsSection.collapsed = True
 
     def _preview_centerlines(self) -> None:
         with reporting_to(self.ui.messageLabel):
@@ -275,6 +276,7 @@ class Panel:
             if result := self._logic.workspace.results.current:  # the saved form stands, even if it has moved on
                 self._followed = result.node, result.inputs, result.scans
                 self._correct_tab.load(result)
+                self.ui.inputsSection.collapsed = True
                 if self.form.is_set_to(result):
                     self.form.set_to(result)
         self._scene_changed()

@@ -17,7 +17,7 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
             if column:
                 item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
             table.setItem(row, column, item)
-    columns, row_height = table.horizontalHeader(), table.fontMetrics().height() + 6
+    columns, row_height = table.horizontalHeader(), qt.QFontMetrics(table.font).height() + 6
     columns.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     columns.setSectionResizeMode(0, qt.QHeaderView.Stretch)
     table.verticalHeader().hide()

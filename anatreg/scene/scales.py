@@ -78,14 +78,15 @@ def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int,
 def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) -> None:
     """Shows the legend of a model's colour table in the 3D view after registration, or with no title hides it."""
     legend = next((one for one in displays_of(model) if one.IsA("vtkMRMLColorLegendDisplayNode")), None)
-    if legend is None:
-        if title is None:
-            return
-        legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
+    if title is None:
+        if legend:
+            legend.SetVisibility(False)
+        return
+    legend = legend or slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
     with modifying(legend):
         show_only_in(legend, AFTER[:1])
-        legend.SetVisibility(title is not None)
-        legend.SetTitleText(title or "")
+        legend.SetVisibility(True)
+        legend.SetTitleText(title)
         legend.SetUseColorNamesForLabels(True)
         legend.SetLabelFormat(legend.GetDefaultTextLabelFormat())
         table = model.GetDisplayNode().GetColorNode()
