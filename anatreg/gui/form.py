@@ -80,6 +80,10 @@ class Form:
             widget.visible = kind == "shape"
 
     @property
+    def is_paused(self) -> bool:
+        return self._loading
+
+    @property
     def can_pair(self) -> bool:
         """Whether the ticked segments are several, with a name in common."""
         moving, fixed = ({loose_name(one.name) for one in side.ticked} for side in (self.moving, self.fixed))

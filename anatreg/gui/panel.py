@@ -126,7 +126,7 @@ class Panel:
 
     def refresh(self) -> None:
         ui = self.ui
-        if slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing():
+        if self.form.is_paused:
             return  # half of a scene would pass for a new result
         self._hide_helpers_from_selectors()
         try:
@@ -270,8 +270,9 @@ class Panel:
         self._refresh_buttons()
 
     def _load(self, *ignored: object) -> None:
-        with reporting_to(self.ui.messageLabel):
-            self._followed = None
+        show_banner(self.ui.messageLabel, "")
+        self._followed = None
+        try:
             self.form.load()
             if result := self._logic.workspace.results.current:  # the saved form stands, even if it has moved on
                 self._followed = result.node, result.inputs, result.scans
@@ -279,8 +280,10 @@ class Panel:
                 self.ui.inputsSection.collapsed = True
                 if self.form.is_set_to(result):
                     self.form.set_to(result)
+                qt.QTimer.singleShot(0, self._draw_again)
+        except Exception as error:
+            show_error(self.ui.messageLabel, error)
         self._scene_changed()
-        qt.QTimer.singleShot(0, self._draw_again)
 
     def _draw_again(self) -> None:
         """A scene's file has neither the moved scans nor all of the legend."""

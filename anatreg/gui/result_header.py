@@ -53,7 +53,7 @@ class ResultHeader:
         show_banner(ui.verdictLabel, "\n".join(lines), result.verdict)
 
     def _select(self, node: Node | None) -> None:
-        if node:
+        if node and node is not self._logic.currentResult().node:  # `refresh` sends the signal too
             with reporting_to(self._ui.resultMessage):
                 self._logic.selectResult(node)
 

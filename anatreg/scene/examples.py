@@ -45,6 +45,8 @@ def add_example(scene: Scene, kind: str) -> Example:
     )
     for node in vars(example).values():
         node.SetAttribute(EXAMPLE, kind)
+    for side in (example.moving, example.fixed):
+        side.GetDisplayNode().SetVisibility2DFill(False)  # orange over blue would turn olive
     for landmarks in (example.moving_landmarks, example.fixed_landmarks):
         landmarks.GetDisplayNode().SetVisibility(False)
     example.targets.GetDisplayNode().SetSelectedColor(1, 1, 1)

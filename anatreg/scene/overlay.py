@@ -124,7 +124,9 @@ class Overlay:
         look = replace(self.look, morph=1.0)
         other.change(morph=1.0)
         scale = None if look.colouring == "sides" else self._scale(look.colouring)
-        self._colour(other.models["After"], "After", views, look, scale)
+        if scale:  # in a table of its own, as this result may be removed first
+            scale = other._scale(look.colouring, scale.edges)
+        other._colour(other.models["After"], "After", views, look, scale)
 
     def hide(self) -> None:
         for model in self.models.values():
@@ -180,13 +182,13 @@ class Overlay:
             display.SetVisibility(bool(views))
         model.SetSelectable(True)  # or a click goes through it; version 0.3.0 saved it so
 
-    def _scale(self, colouring: str) -> Scale:
+    def _scale(self, colouring: str, edges: list[float] | None = None) -> Scale:
         """Distances span decades from before to after. The error's bands are even, as a volume's colours must be."""
         mesh = self.models["Before"].GetPolyData()
-        if colouring == "distance":
+        if not edges and colouring == "distance":
             typical = float(np.median(arrays.get(mesh, arrays.DISTANCE_AFTER)))
             edges = round_steps(max(typical, FINEST_BAND * arrays.size_of(mesh)), EDGE_COUNT)
-        else:
+        elif not edges:
             edges = even_edges(self.store.values()["error_top"])
         table = band_table(self.store, f"{colouring} colours", edges, with_unmatched=colouring == "distance")
         return Scale(table, edges)
