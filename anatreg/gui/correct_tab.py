@@ -59,7 +59,7 @@ class CorrectTab:
             self._listed = listed
             header, *rows = landmark_rows(listed)
             self._ui.landmarkTable.clearSelection()
-            fill_table(self._ui.landmarkTable, header, rows, most_rows=4)
+            fill_table(self._ui.landmarkTable, header, rows, most_rows=3)
         self._update_controls()
 
     def end_task(self) -> None:

@@ -214,7 +214,7 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
     def _subject(self) -> object:
         """What the cameras are set for. While it stays the same, as on a second try, the user's own angle is kept."""
         workspace = self.workspace
-        if not (workspace.is_on_show and workspace.results.current and workspace.overlay.models):
+        if not workspace.is_drawn:
             return None
         shown = workspace.presentation
         return workspace.current.inputs, shown.is_far_apart() and (shown.task,), workspace.views.arrangement

@@ -272,6 +272,7 @@ class Panel:
     def _load(self, *ignored: object) -> None:
         show_banner(self.ui.messageLabel, "")
         self._followed = None
+        self._hide_helpers_from_selectors()  # at once, as the next scene gives the same IDs to other nodes
         try:
             self.form.load()
             if result := self._logic.workspace.results.current:  # the saved form stands, even if it has moved on
@@ -289,7 +290,7 @@ class Panel:
         """A scene's file has neither the moved scans nor all of the legend."""
         workspace = self._logic.workspace
         with suppress(InputError):  # `refresh` reports it
-            if workspace.is_on_show and workspace.results.current:
+            if workspace.is_drawn:
                 self._logic.showResult()
 
     def _tab_changed(self, index: int) -> None:

@@ -19,7 +19,8 @@ from anatreg.scene.translation import tr as _
 from anatreg.scene.views import show_only_in
 
 BOX_SIZE = 0.3  # of the anatomy's size, at first
-LISTS = {"Moving": (BEFORE, colours.MOVING), "Fixed": (AFTER, colours.FIXED)}
+POINT_COLOUR = (0.4, 1.0, 0.6)  # stands out on orange, blue and grey
+LISTS = {"Moving": BEFORE, "Fixed": AFTER}
 
 
 class Marks:
@@ -43,12 +44,13 @@ class Marks:
         return self._store.node("Box")
 
     def make_lists(self) -> list[Node]:
-        for role, (views, colour) in LISTS.items():
+        for role, views in LISTS.items():
             if not self._store.node(role):
                 node = self._store.helper(role, "vtkMRMLMarkupsFiducialNode", f"Correction {role.lower()}")
+                node.SetControlPointLabelFormat(" ")  # a point is numbered once it has its partner
                 node.CreateDefaultDisplayNodes()
                 with modifying(node.GetDisplayNode()) as display:
-                    display.SetSelectedColor(*(np.divide(colour, 255) + 1) / 2)
+                    display.SetSelectedColor(*POINT_COLOUR)
                     display.SetOccludedVisibility(True)
                     show_only_in(display, views)
         return self.lists
@@ -72,7 +74,7 @@ class Marks:
                     node.AddControlPoint(getattr(pair, side), str(number))
 
     def drop_unpaired(self) -> None:
-        """Also numbers the points, which Slicer names after their list."""
+        """Also numbers the points."""
         self.set_pairs(self.pairs())
 
     def pin(self, result: SavedResult) -> None:
@@ -93,9 +95,12 @@ class Marks:
         self.set_pairs([pair for pair in (result.landmarks if result else []) if pair.use == "correction"])
         self.choose_region(result and result.left_out[0])
 
-    def set_visible(self, is_visible: bool) -> None:
-        for node in filter(None, [*self.lists, self.box]):
-            node.SetDisplayVisibility(is_visible and (node is not self.box or node is self._store.node("Region")))
+    def show_for(self, task: str | None) -> None:
+        """None hides them all. The box's handles would be in the way of any tool."""
+        for node in self.lists:
+            node.SetDisplayVisibility(task in ("", "placing", "pinning"))
+        if box := self.box:
+            box.SetDisplayVisibility(task == "" and box is self._store.node("Region"))
 
     def choose_region(self, node: Node | None) -> None:
         """The box is on show only while it is the region to leave out."""

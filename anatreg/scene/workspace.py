@@ -60,6 +60,11 @@ class Workspace:
         return self.views.owner == self.kind
 
     @property
+    def is_drawn(self) -> bool:
+        """On show, and with all that it takes."""
+        return bool(self.is_on_show and self.results.current and self.overlay.models)
+
+    @property
     def presentation(self) -> Presentation:
         self._models()
         results = self.results
@@ -151,7 +156,7 @@ class Workspace:
 
     def choose_region(self, node: Node | None) -> None:
         self.marks.choose_region(node)
-        self.marks.set_visible(self.is_on_show and not self.results.compared)
+        self.marks.show_for(self.presentation.task if self.is_drawn else None)
 
     def worst_fit(self) -> np.ndarray:
         """(3,), on the fixed side."""
@@ -166,7 +171,7 @@ class Workspace:
         presentation = self.presentation
         self._hide_helpers(keep=[*self.overlay.models.values()])
         presentation.show()
-        self.marks.set_visible(presentation.task != "comparing")
+        self.marks.show_for(presentation.task)
 
     def change_look(self, **changes: Any) -> None:
         """`changes` are fields of `overlay.Look`."""
@@ -219,7 +224,7 @@ class Workspace:
 
     def publish_carry(self, job: CarryJob, images: list[Any]) -> list[Node]:
         copies = job.add_to_scene(images)
-        if self.is_on_show and self.results.current and self.overlay.models:
+        if self.is_drawn:
             self.presentation.sort_users_data()
         return copies
 
@@ -271,7 +276,7 @@ class Workspace:
 
     def _hide_helpers(self, keep: list[Node]) -> None:
         for kind in TITLES:
-            Marks(self.scene, kind).set_visible(False)
+            Marks(self.scene, kind).show_for(None)
             for result in KeptResults(self.scene, kind).all:
                 if result.overlay.store.node("After") not in keep:
                     result.overlay.hide()

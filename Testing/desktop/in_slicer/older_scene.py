@@ -20,7 +20,10 @@ def check_it_opens_with_its_result_and_working_controls(folder):
     assert ui.verdictLabel.text.startswith("Good") and "planned onto today" in ui.verdictLabel.text
     assert ui.colouringCombo.currentText == "Expected error" and widget.panel.form.arguments()["method"] == "cpd"
     shown = logic.workspace.overlay.models["After"]
-    for button, expected, tolerance in ((ui.beforeButton, TREE.positions, 0.01), (ui.afterButton, bend(TREE.positions), 5)):
+    for button, expected, tolerance in (
+        (ui.beforeButton, TREE.positions, 0.01),
+        (ui.afterButton, bend(TREE.positions), 5),
+    ):
         button.click()
         assert farthest(slicer.util.arrayFromModelPoints(shown), expected) < tolerance
     carry(widget, "plan")
