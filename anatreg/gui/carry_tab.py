@@ -8,7 +8,7 @@ import qt
 from slicer.i18n import tr as _
 
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.gui.messages import reporting_to, show_banner, show_text
+from anatreg.gui.messages import reporting_to, show_message, show_text
 from anatreg.gui.runner import Starter
 from anatreg.gui.tables import fill_table, fill_ticks, ticked_rows
 from anatreg.scene.carrying import ORIGINAL, CarryJob
@@ -90,7 +90,7 @@ class CarryTab:
             ui.carryList.item(row).setCheckState(qt.Qt.Unchecked)
         if self._logic.workspace.is_on_show:
             self._reveal(copies, job.to)
-        show_banner(ui.resultMessage, _("Added: {names}").format(names=", ".join(one.GetName() for one in copies)))
+        show_message(ui.resultMessage, _("Added: {names}").format(names=", ".join(one.GetName() for one in copies)))
 
     def _reveal(self, copies: list[Node], to: str) -> None:
         """A tumour inside an opaque organ would seem not to have arrived."""

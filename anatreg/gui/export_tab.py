@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.gui.messages import reporting_to, show_banner
+from anatreg.gui.messages import reporting_to, show_message
 
 
 class ExportTab:
@@ -26,5 +26,5 @@ class ExportTab:
         if dialog.exec():
             with reporting_to(self._ui.resultMessage):
                 self._logic.export(path := dialog.selectedFiles()[0])
-                show_banner(self._ui.resultMessage, _("Saved: {name}").format(name=Path(path).name))
+                show_message(self._ui.resultMessage, _("Saved: {name}").format(name=Path(path).name))
         dialog.deleteLater()

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 
 from anatreg.errors import AnatregError
 from anatreg.gui.wrapped_labels import fit_height
 
+LAYOUT_DELAY = 100  # ms, until a new label has its place
 # Okabe and Ito's colours. Every banner also says in words what its colour means.
 TINTS = {
     "good": "0, 158, 115",
@@ -30,6 +32,16 @@ def show_banner(label: Any, text: str, tint: str = "note") -> None:
     show_text(label, text)
 
 
+def show_message(label: Any, text: str, tint: str = "note") -> None:
+    """A banner that answers a click. On a small screen the panel scrolls to it."""
+    show_banner(label, text, tint)
+    area = label
+    while area and not area.inherits("QScrollArea"):
+        area = area.parentWidget()
+    if area and text:
+        qt.QTimer.singleShot(LAYOUT_DELAY, lambda: label.visible and area.ensureWidgetVisible(label, 0, 0))
+
+
 def show_text(label: Any, text: str) -> None:
     """For a label that wraps. With no text it is hidden."""
     is_new, label.text = label.text != text, text
@@ -40,11 +52,11 @@ def show_text(label: Any, text: str) -> None:
 
 def show_error(label: Any, error: Exception) -> None:
     if isinstance(error, AnatregError | OSError):
-        show_banner(label, str(error), "failed")
+        show_message(label, str(error), "failed")
         return
     logging.error("AnatomyRegistration stopped unexpectedly", exc_info=error)
     cause = _("There is not enough memory.") if isinstance(error, MemoryError) else repr(error)
-    show_banner(
+    show_message(
         label, _("Something went wrong: {cause} The application log has the details.").format(cause=cause), "failed"
     )
 

@@ -21,6 +21,7 @@ PRINT_STYLE = """
   th, td { padding-top: .15rem; padding-bottom: .15rem; }
   tr, dl { break-inside: avoid; }
   img { max-height: 105mm; }
+  figure:last-of-type img { max-height: 45mm; }
 }
 """
 

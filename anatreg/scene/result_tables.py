@@ -30,12 +30,13 @@ def structure_rows(figures: Sequence[Mapping[str, Any]]) -> Rows:
         _("Structure"),
         _("Mean distance before (mm)"),
         _("Mean distance after (mm)"),
-        _("95% are under (mm)"),
-        _("With a counterpart (%)"),
+        _("Moving with a counterpart (%)"),
+        _("Fixed with a counterpart (%)"),
     ]
-    distances = ("before", "after", "percentile_95")
+    shares = ("matched_moving", "matched_fixed")
     return [header] + [
-        [one["name"], *(number(one[key]) for key in distances), f"{100 * one['matched']:.0f}"] for one in figures
+        [one["name"], number(one["before"]), number(one["after"]), *(f"{100 * one[key]:.0f}" for key in shares)]
+        for one in figures
     ]
 
 

@@ -14,25 +14,33 @@ if TYPE_CHECKING:
 
 
 def structure_figures(result: "Result") -> list[dict[str, Any]]:
-    """Distances in mm, over the samples of both sides. Empty for a single structure, whose figures are the report's."""
+    """Distances are in mm. Empty for a single structure, whose figures are the report's own."""
     if len(result.moving.parts) < 2:
         return []
     sides = result.quality.moving, result.quality.fixed
-    parts = np.concatenate([_parts(result.moving, sides[0]), _parts(result.fixed, sides[1])])
-    before, after, matched = (
-        np.concatenate([getattr(side, name) for side in sides]) for name in ("before", "after", "matched")
-    )
-    return [
-        {
-            "name": name,
-            "before": float(before[own].mean()),
-            "after": float(after[own].mean()),
-            "percentile_95": float(np.percentile(after[own], 95)),
-            "matched": float(matched[own].mean()),
-        }
-        for index, name in enumerate(result.moving.parts)
-        if (own := parts == index).any()
-    ]
+    parts = _parts(result.moving, sides[0]), _parts(result.fixed, sides[1])
+    figures = []
+    for index, name in enumerate(result.moving.parts):
+        before, after, matched = (
+            [getattr(side, measure)[own == index] for side, own in zip(sides, parts, strict=True)]
+            for measure in ("before", "after", "matched")
+        )
+        if all(map(len, after)):
+            figures.append(
+                {
+                    "name": name,
+                    "before": _mean_of_both(before),
+                    "after": _mean_of_both(after),
+                    "matched_moving": float(matched[0].mean()),
+                    "matched_fixed": float(matched[1].mean()),
+                }
+            )
+    return figures
+
+
+def _mean_of_both(distances: list[np.ndarray]) -> float:
+    """Each side counts the same, as in the report's mean distance."""
+    return float(np.mean([side.mean() for side in distances]))
 
 
 def _parts(anatomy: "Anatomy", residuals: "Residuals") -> np.ndarray:
