@@ -10,6 +10,7 @@ from anatreg.scene.nodes import Node, displays_of
 from anatreg.scene.overlay import Places
 from anatreg.scene.results import INVERSE
 from anatreg.scene.saved_result import LANDMARKS, SavedResult
+from anatreg.scene.scales import set_legend
 from anatreg.scene.scans import checkered_scan, moved_scan
 from anatreg.scene.views import OWN_VIEWS, Views
 
@@ -44,6 +45,7 @@ class Presentation:
         self._views.show(self._result.kind, side_by_side=is_split, linked=self._is_linked())
         parent = self._handle.GetID() if self._handle and self.task == "aligning" else None
         self._overlay.models["Before"].SetAndObserveTransformNodeID(parent)
+        set_legend(self._overlay.models["After"], None)  # a view does not draw one that is older than itself
         self.sort_users_data()
         self.redraw()
 

@@ -76,11 +76,11 @@ def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int,
 
 
 def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) -> None:
-    """Shows the legend of a model's colour table in the 3D view after registration, or with no title hides it."""
+    """Shows the legend of a model's colour table in the 3D view after registration, or with no title removes it."""
     legend = next((one for one in displays_of(model) if one.IsA("vtkMRMLColorLegendDisplayNode")), None)
     if title is None:
         if legend:
-            legend.SetVisibility(False)
+            model.GetScene().RemoveNode(legend)
         return
     legend = legend or slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
     with modifying(legend):

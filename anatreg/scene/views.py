@@ -95,6 +95,7 @@ class Views:
                 composite.SetForegroundVolumeID(over_it and over_it.GetID())
                 composite.SetForegroundOpacity(opacity)
                 composite.SetLabelVolumeID(None)
+                composite.SetClipToBackgroundVolume(not scan)  # one scan may reach beyond the other
 
     def blend(self, volume: Node, views: Sequence[str]) -> None:
         """Lays a volume over the scan, until the layers are next set."""
@@ -201,7 +202,6 @@ class Views:
                 view.SetOrientation(orientation)
         for composite in self.composites():
             composite.SetHotLinkedControl(True)
-            composite.SetClipToBackgroundVolume(False)
             composite.SetDoPropagateVolumeSelection(False)  # or a scan that is loaded would appear unmoved in After
 
     def _link(self, linked: bool) -> None:

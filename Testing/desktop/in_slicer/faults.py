@@ -18,6 +18,7 @@ from user import (
     picture_of,
     register,
     settle,
+    share_of,
     tick,
 )
 
@@ -27,7 +28,6 @@ from anatreg.scene import arrays
 from anatreg.scene.examples import add_points
 from anatreg.scene.label_images import LABELMAP, voxels_of
 from anatreg.scene.layouts import AFTER, AFTER_3D, BEFORE, BEFORE_3D
-from anatreg.scene.nodes import displays_of
 from anatreg.scene.structures import world_points
 
 TARGET = TREE.positions[150]
@@ -174,16 +174,13 @@ def check_a_long_banner_squeezes_and_clips_nothing():
                     assert not button.visible or button.width >= button.minimumSizeHint.width(), (size, button.name)
 
 
-def share_of(picture, colour, tolerance=45):
-    return (np.abs(picture - colour).max(axis=-1) < tolerance).mean()
-
-
 def check_before_shows_both_sides_when_they_lie_far_apart():
     widget, moving, _ = open_liver()
     put_under(moving, shift(600))
     register(widget)
     picture = picture_of(BEFORE_3D)
     assert share_of(picture, colours.MOVING) > 0.001 and share_of(picture, colours.FIXED) > 0.001
+    assert share_of(picture_of(AFTER_3D), colours.MOVING) > 0.02  # the result has not shrunk to a speck
 
 
 def check_see_through_orange_does_not_turn_olive():
@@ -193,20 +190,6 @@ def check_see_through_orange_does_not_turn_olive():
     red, green, blue = picture_of(AFTER_3D).T
     is_drawn = red + green + blue > 150
     assert is_drawn.mean() > 0.05 and (red > green)[is_drawn].mean() > 0.9
-
-
-def check_the_error_legend_is_back_when_the_scene_is_reopened(folder):
-    widget, _ = open_study()
-    register(widget)
-    choose(widget.ui.colouringCombo, "Expected")
-    yellow = share_of(picture_of(AFTER_3D), (253, 231, 37), 10)
-    assert slicer.util.saveScene(str(folder / "scene.mrb"))
-    slicer.mrmlScene.Clear()
-    slicer.util.loadScene(str(folder / "scene.mrb"))
-    settle()
-    assert share_of(picture_of(AFTER_3D), (253, 231, 37), 10) > 0.8 * yellow > 0
-    (legend,) = displays_of(widget.logic.workspace.overlay.models["After"])[1:]
-    assert legend.GetTitleText() == "Expected error (mm)"
 
 
 def check_carrying_a_large_scan_leaves_the_window_live_and_can_be_cancelled():

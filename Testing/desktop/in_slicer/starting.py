@@ -42,3 +42,17 @@ def check_without_torch_the_example_loads_from_sample_data_and_register_says_wha
         assert not qt.QApplication.activeModalWidget()
     finally:
         sys.meta_path[place] = PathFinder
+
+
+def check_a_scene_that_is_opened_first_thing_has_its_legend():
+    from older_scene import SCENE
+    from user import picture_of, settle, share_of
+
+    from anatreg.scene.layouts import AFTER_3D
+    from anatreg.scene.scales import BAND_COLOURS
+
+    assert not slicer.app.layoutManager().threeDWidget(AFTER_3D)
+    slicer.util.loadScene(str(SCENE))
+    settle()
+    picture = picture_of(AFTER_3D)
+    assert all(share_of(picture, colour, 5) > 0.0002 for colour in BAND_COLOURS)

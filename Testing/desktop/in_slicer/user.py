@@ -143,3 +143,7 @@ def drag_on_slice(name, *points):
 
 
 click_on_slice = drag_on_slice
+
+
+def share_of(picture, colour, tolerance=45):
+    return (np.abs(picture - colour).max(axis=-1) < tolerance).mean()
