@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from scene_data import TREE, TURN_AND_SHIFT, Study, bend, farthest, put_under, save_and_reopen, through
+from scene_data import TREE, TURN_AND_SHIFT, add_model, bend, farthest, put_under, save_and_reopen, through
 from test_scene_inputs import CENTRE, GREY, ball_mask
+from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 from anatreg import InputError
 from anatreg.scene import arrays
 from anatreg.scene.examples import add_points, add_segmentation
 from anatreg.scene.nodes import array_of, matrix_of
-from anatreg.scene.transforms import to_world
 from anatreg.scene.workspace import Workspace
 from anatreg.scene.worst_fit import worst_fit
 from anatreg.space import flip_points
@@ -30,19 +30,19 @@ def add_box(scene, middle, size):
     return box
 
 
-def test_landmarks_mend_a_wrong_pose_and_the_first_result_is_kept(scene):
-    study = Study(scene)
-    put_under(study.fixed, np.diag([-1.0, -1, 1, 1]))
-    truth = through(to_world(study.fixed), bend(SEEN))
-    job = study.workspace.prepare(study.moving, study.fixed, pose="keep", device="cpu")
-    job.arguments["stop_at"] = "rigid"
-    study.workspace.publish(job, job.run())
-    job.arguments["stop_at"] = "deformable"
-    mended = correct(study.workspace, moving_landmarks=MARKED, fixed_landmarks=truth[:: len(SEEN) // 4])
-    assert np.linalg.norm(mended.to_fixed(SEEN) - truth, axis=1).mean() < 1
-    assert len(study.workspace.results.all) == 2
-    gaps = np.linalg.norm(mended.to_fixed(MARKED) - truth[:: len(SEEN) // 4], axis=1)
-    assert [pair.residual for pair in study.workspace.current.landmarks] == pytest.approx(gaps)
+def test_three_pairs_mend_a_pose_that_the_shape_cannot_tell_and_the_first_result_is_kept(scene):
+    ball, turn = vtkSphereSource(radius=1, theta_resolution=40, phi_resolution=40).update().output, [-1, -1, 1]
+    moving, fixed = (add_model(scene, name, ball) for name in ("plan", "today"))
+    for node in (moving, fixed):
+        put_under(node, np.diag([60.0, 40, 25, 1]))
+    workspace, marked, target = Workspace(scene, "shape"), np.diag([60.0, 40, 25]), np.array([[30.0, 10, 5]])
+    job = workspace.prepare(moving, fixed, stop_at="rigid", device="cpu")
+    first = workspace.publish(job, job.run())
+    mended = correct(workspace, moving_landmarks=marked, fixed_landmarks=marked * turn)
+    assert farthest(mended.to_fixed(target), target * turn) < 1
+    assert farthest(through(first.transformNode.GetTransformToParent(), target), target * turn) > 50
+    gaps = np.linalg.norm(mended.to_fixed(marked) - marked * turn, axis=1)
+    assert [pair.residual for pair in workspace.current.landmarks] == pytest.approx(gaps)
 
 
 def test_a_correction_replaces_the_last_one_until_something_rests_on_it(study, tmp_path):

@@ -24,16 +24,16 @@ def choice_labels(option: str) -> dict[str, str]:
         return {
             "auto": _("Decide automatically"),
             "keep": _("Already roughly aligned"),
-            "search": _("Unrelated: try every direction"),
+            "search": _("Unrelated"),
         }
     return {
         "deformable": _("Deformable"),
         "affine": _("Affine (no bending)"),
-        "rigid": _("Rigid (turn and shift only)"),
-        "hdmmad": _("Positions and directions, adaptive (HdMMad)"),
-        "hdmm": _("Positions and directions (HdMM)"),
+        "rigid": _("Rigid (turn and shift)"),
+        "hdmmad": _("Adaptive (HdMMad)"),
+        "hdmm": _("Not adaptive (HdMM)"),
         "cpd": _("Positions only (CPD)"),
-        "accurate": _("Accurate (network, then refinement)"),
+        "accurate": _("Accurate"),
         "instant": _("Instant (network only)"),
         "mixture": _("Refinement only"),
         "auto": _("Fastest available"),
