@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scene_data import TREE, TURN_AND_SHIFT, add_model, bend, farthest, put_under, save_and_reopen, through
+from scene_data import TREE, TURN_AND_SHIFT, add_model, bend, farthest, put_under, save_and_reopen, through, with_shift
 from test_scene_inputs import CENTRE, GREY, ball_mask
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
@@ -101,3 +101,10 @@ def test_the_worst_fit_is_where_the_branches_are_missing(study):
     moving, fixed = (study.workspace.overlay.models[role].GetPolyData() for role in ("Before", "Fixed"))
     assert np.linalg.norm(missing - worst_fit(moving, fixed, is_fixed_smaller=False), axis=1).min() < 5
     assert np.linalg.norm(bend(TREE.positions) - study.workspace.worst_fit(), axis=1).min() < 0.01
+
+
+def test_a_failed_correction_replaces_nothing_and_goes_with_the_next(study, outcome):
+    workspace = study.workspace
+    for verdict, kept in (("good", ["good"]), ("failed", ["good", "failed"]), ("check", ["good", "check"])):
+        workspace.publish(workspace.prepare_correction(), with_shift(outcome, [0, 0, 1.0], verdict))
+        assert [one.verdict for one in workspace.results.all[1:]] == kept

@@ -62,11 +62,11 @@ def test_removing_a_result_takes_all_of_its_nodes_and_no_others(study, outcome):
             study.workspace.carry([plan], to=to)
 
     use_all()
-    before = node_ids(study.scene)
+    before = set(node_ids(study.scene))
     second = study.publish(with_shift(outcome, [0, 0, 5.0]))
     use_all()
     study.workspace.remove(second)
-    assert node_ids(study.scene) == before
+    assert set(node_ids(study.scene)) == before
 
 
 def test_a_result_that_the_users_own_node_is_under_is_not_removed(study):

@@ -19,6 +19,7 @@ class ResultHeader:
     def __init__(self, ui: Any, logic: RegistrationLogic, form: Form) -> None:
         self._ui, self._logic, self._form = ui, logic, form
         ui.resultSelector.addAttribute(NODE_CLASS, TAG, logic.workspace.results.tag)
+        ui.resultSelector.setNodeTypeLabel(_("result"), NODE_CLASS)
         ui.resultSelector.setMRMLScene(slicer.mrmlScene)
         ui.resultSelector.connect("nodeActivated(vtkMRMLNode*)", self._select)
         ui.removeButton.clicked.connect(self._remove)

@@ -59,6 +59,8 @@ class KeptResults:
             result = self._new(job, outcome)
         result.fill(job, outcome)
         self.select(result)
+        if earlier and earlier != result and earlier.is_draft and earlier.verdict == "failed":
+            self.remove(earlier)  # a step on the way, such as the first of three pairs
         return result
 
     def select(self, result: SavedResult) -> None:
