@@ -60,13 +60,14 @@ def test_removing_a_result_takes_all_of_its_nodes_and_no_others(study, outcome):
             study.workspace.change_look(**look)
         for to in ("fixed", "moving"):
             study.workspace.carry([plan], to=to)
+        study.workspace.restore_views()
 
     use_all()
-    before = set(node_ids(study.scene))
+    before = node_ids(study.scene)
     second = study.publish(with_shift(outcome, [0, 0, 5.0]))
     use_all()
     study.workspace.remove(second)
-    assert set(node_ids(study.scene)) == before
+    assert node_ids(study.scene) == before
 
 
 def test_a_result_that_the_users_own_node_is_under_is_not_removed(study):

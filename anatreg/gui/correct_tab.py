@@ -80,6 +80,8 @@ class CorrectTab:
         show_text(ui.correctHint, self._hint(task))
 
     def _hint(self, task: str) -> str:
+        if self._tool.awaited and self._tool.has_missed:
+            return _("That click missed the structure. Click on it, or on a slice.")
         if task == "placing" and self._tool.awaited == "moving":
             return _("Click a place on the moving side, in the left views.")
         if task == "placing":
@@ -89,7 +91,7 @@ class CorrectTab:
         if task == "aligning":
             return _("Drag the arrows and rings in the right views, then press Fit again.")
         if any(pair.residual is None for pair in self._listed):
-            return _("Drag the new point to where it belongs. The fit follows when you let go.")
+            return _("Drag the new point to where it belongs, or press Fit again.")
         return _("Mark the same place on both sides, and the fit follows. Three pairs mend a wrong pose.")
 
     def _toggle(self, task: str, is_on: bool) -> None:

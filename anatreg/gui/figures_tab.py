@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from anatreg.files.exports import table_rows
 from anatreg.gui.histogram import histogram_picture
 from anatreg.gui.messages import show_text
-from anatreg.gui.tables import fill_table
+from anatreg.gui.tables import fill_table, widen_to_fit
 from anatreg.scene.result_tables import structure_rows
 from anatreg.scene.saved_result import SavedResult
 
@@ -25,6 +25,7 @@ class FiguresTab:
         show_text(ui.subjectLabel, paired and _("Paired by name: {names}").format(names=paired))
         header, *rows = table_rows(report)
         fill_table(ui.figuresTable, header, rows)
+        widen_to_fit(ui.figuresTable)
         structures = [row[:3] for row in structure_rows(result.structures)[1:]]
         fill_table(ui.structureTable, [_("Mean distance (mm)"), _("Before"), _("After")], structures, most_rows=6)
         ink = ui.histogramLabel.palette.color(qt.QPalette.WindowText)

@@ -74,5 +74,8 @@ class RegistrationWidget(ScriptedLoadableModuleWidget):
     def enter(self) -> None:
         self.panel.refresh()
 
+    def exit(self) -> None:
+        self.panel.leave()
+
     def cleanup(self) -> None:
         self.panel.close()

@@ -109,6 +109,10 @@ class Panel:
         for tag in self._observers:
             slicer.mrmlScene.RemoveObserver(tag)
 
+    def leave(self) -> None:
+        """Or a click in another module would place a landmark."""
+        self._correct_tab.end_task()
+
     def load_example(self) -> None:
         with reporting_to(self.ui.messageLabel):
             example = self._logic.loadExample()

@@ -27,6 +27,14 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
     table.visible = bool(rows)
 
 
+def widen_to_fit(table: Any) -> None:
+    """So that no words are cut. Not for the user's names, which can be of any length."""
+    metrics, columns = qt.QFontMetrics(table.font), table.horizontalHeader()
+    words = max(metrics.boundingRect(table.item(row, 0).text()).width() for row in range(table.rowCount))
+    numbers = sum(table.columnWidth(column) for column in range(1, columns.count()))
+    table.minimumWidth = words + numbers + metrics.height()
+
+
 def fill_ticks(widget: Any, rows: Iterable[tuple[str, bool]], most_rows: int) -> None:
     """A list of names with tick boxes, as tall as its rows. It sends no signal."""
     widget.blockSignals(True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkCommonCore import reference, vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkPolyData, vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkPolyDataNormals
 
 from anatreg.scene.filters import filtered
@@ -56,6 +56,13 @@ def box_of(mesh: vtkPolyData) -> np.ndarray:
 
 def size_of(mesh: vtkPolyData) -> float:
     return float(np.ptp(box_of(mesh), axis=0).max())
+
+
+def distance_to(mesh: vtkPolyData, point: np.ndarray) -> float:
+    locator, nearest = vtkStaticCellLocator(data_set=mesh), np.zeros(3)
+    locator.BuildLocator()
+    locator.FindClosestPoint(point, nearest, reference(0), reference(0), reference(0.0))
+    return float(np.linalg.norm(nearest - point))
 
 
 def aligned_box(moving: vtkPolyData, fixed: vtkPolyData) -> np.ndarray:

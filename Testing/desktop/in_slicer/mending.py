@@ -5,6 +5,7 @@ import qt
 import slicer
 from scene_data import TREE, add_scan, bend, farthest, through
 from user import (
+    carry,
     choose,
     click_in_3d,
     click_on_slice,
@@ -58,6 +59,8 @@ def check_two_clicks_in_3d_land_each_on_its_own_side():
     models = widget.logic.workspace.overlay.models
     moving, fixed = (arrays.points_of(models[role].GetPolyData()).copy() for role in ("Before", "Fixed"))
     widget.ui.pairButton.click()
+    click_in_3d(BEFORE_3D, moving.min(axis=0))  # a corner of its box
+    assert "missed" in widget.ui.correctHint.text
     click_in_3d(BEFORE_3D, moving.mean(axis=0))
     click_in_3d(AFTER_3D, fixed.mean(axis=0))
     wait_for(widget)
@@ -152,3 +155,30 @@ def check_the_scans_swap_with_their_sides_and_come_back_with_the_scene(folder):
     assert [scan.GetName() for scan in widget.panel.form.scans] == names and ui.scansCombo.currentText == "Checkerboard"
     composite = slicer.mrmlScene.GetSingletonNode(AFTER_SLICES[0], "vtkMRMLSliceCompositeNode")
     assert slicer.mrmlScene.GetNodeByID(composite.GetBackgroundVolumeID()).GetName() == "plan CT (moved)"
+
+
+def check_a_deleted_scan_is_not_replaced_by_another_and_a_deleted_input_leaves_a_usable_result():
+    widget, study = open_study()
+    ui, scans = widget.ui, [add_scan(slicer.mrmlScene, name, MARKED[1]) for name in ("one", "plan CT", "another")]
+    ui.movingScan.setCurrentNode(scans[1])
+    register(widget)
+    slicer.mrmlScene.RemoveNode(scans[1])
+    settle()
+    composite = slicer.mrmlScene.GetSingletonNode(AFTER_SLICES[0], "vtkMRMLSliceCompositeNode")
+    assert ui.movingScan.currentNode() is None and widget.logic.currentResult().scans == (None, None)
+    assert slicer.mrmlScene.GetNodeByID(composite.GetBackgroundVolumeID()).GetName() == "No scan"
+    slicer.mrmlScene.RemoveNode(study.fixed)
+    settle()
+    if ui.returnButton.visible:
+        ui.returnButton.click()
+    carry(widget, study.moving.GetName())
+    assert len(widget.logic.workspace.carried()) == 1
+
+
+def check_leaving_the_module_puts_the_tool_down():
+    widget, _ = open_study()
+    register(widget)
+    widget.ui.pairButton.click()
+    slicer.util.selectModule("Data")
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform and not widget.logic.workspace.task
