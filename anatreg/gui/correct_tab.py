@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import slicer
 from slicer.i18n import tr as _
 
 from anatreg.gui.installation import offer_torch
@@ -30,7 +29,6 @@ class CorrectTab:
         self._region = SidePicker(ui.regionSelector, ui.regionSegments, self._region_changed, REGION_CLASSES)
         self._buttons = {"placing": ui.pairButton, "pinning": ui.pinButton, "aligning": ui.alignButton}
         self._listed: list[LandmarkPair] = []
-        ui.regionSelector.setMRMLScene(slicer.mrmlScene)
         for task, button in self._buttons.items():
             button.connect("clicked(bool)", partial(self._toggle, task))
         ui.landmarkTable.cellClicked.connect(self._jump_to)

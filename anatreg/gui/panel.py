@@ -60,7 +60,7 @@ class Panel:
         ]
         self._export_tab = ExportTab(ui, logic)
         self._preview = CenterlinePreview(scene)
-        for selector in (
+        self._selectors = (
             ui.movingSelector,
             ui.fixedSelector,
             ui.movingScan,
@@ -68,8 +68,10 @@ class Panel:
             ui.movingLandmarks,
             ui.fixedLandmarks,
             ui.initialTransformSelector,
-        ):
+        )
+        for selector in (*self._selectors, ui.regionSelector):
             selector.setMRMLScene(scene)
+            selector.connect("nodeAboutToBeRemoved(vtkMRMLNode*)", partial(_let_go, selector))
         for label in (ui.messageLabel, ui.resultMessage):
             label.hide()
         for button in (ui.refitButton, ui.carryButton, ui.exportReportButton):
@@ -176,17 +178,9 @@ class Panel:
             show_banner(self.ui.resultMessage, "")
 
     def _hide_helpers_from_selectors(self) -> None:
-        ui, nodes = self.ui, nodes_of(slicer.mrmlScene, "vtkMRMLDisplayableNode")
+        nodes = nodes_of(slicer.mrmlScene, "vtkMRMLDisplayableNode")
         helpers = [node.GetID() for node in nodes if node.GetAttribute(HELPER)]
-        for selector in (
-            ui.movingSelector,
-            ui.fixedSelector,
-            ui.movingScan,
-            ui.fixedScan,
-            ui.movingLandmarks,
-            ui.fixedLandmarks,
-            ui.initialTransformSelector,
-        ):
+        for selector in self._selectors:
             if list((proxy := selector.sortFilterProxyModel()).hiddenNodeIDs) != helpers:
                 proxy.hiddenNodeIDs = helpers
 
@@ -322,6 +316,12 @@ class Panel:
 
     def _scene_changed(self, *ignored: object) -> None:
         self._refresh_soon.start()
+
+
+def _let_go(selector: Any, node: Node) -> None:
+    """Slicer would choose the next node in its place, which may be another patient's."""
+    if selector.currentNode() is node:
+        selector.setCurrentNode(None)
 
 
 def _set_primary(button: Any, is_primary: bool) -> None:

@@ -169,8 +169,7 @@ def check_a_deleted_scan_is_not_replaced_by_another_and_a_deleted_input_leaves_a
     assert slicer.mrmlScene.GetNodeByID(composite.GetBackgroundVolumeID()).GetName() == "No scan"
     slicer.mrmlScene.RemoveNode(study.fixed)
     settle()
-    if ui.returnButton.visible:
-        ui.returnButton.click()
+    assert ui.fixedSelector.currentNode() is None
     carry(widget, study.moving.GetName())
     assert len(widget.logic.workspace.carried()) == 1
 
