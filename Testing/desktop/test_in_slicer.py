@@ -45,9 +45,10 @@ def test_the_installed_tree_is_whole_and_passes_its_self_tests_with_no_main_wind
         pytest.skip("needs a Slicer that was built from source, as a download has no CMake files")
     cache = (slicer_build / "CMakeCache.txt").read_text()
     cmake, ctest = (re.search(f"^CMAKE_{name}:INTERNAL=(.*)", cache, re.M)[1] for name in ("COMMAND", "CTEST_COMMAND"))
+    compilers = [f"-D{line}" for line in re.findall(r"^CMAKE_(?:C|CXX)_COMPILER:.*", cache, re.M)]  # Slicer insists
     build, prefix = tmp_path / "build", tmp_path / "installed"
     for arguments in (
-        ["-S", ROOT, "-B", build, f"-DSlicer_DIR={slicer_build}", "-DCMAKE_BUILD_TYPE=Release"],
+        ["-S", ROOT, "-B", build, f"-DSlicer_DIR={slicer_build}", "-DCMAKE_BUILD_TYPE=Release", *compilers],
         ["--build", build],
         ["--install", build, "--prefix", prefix],
     ):

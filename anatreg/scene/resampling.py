@@ -13,7 +13,7 @@ from vtkmodules.vtkImagingCore import vtkImageReslice
 from anatreg.progress import Progress
 from anatreg.scene.transforms import through
 
-STEP_SECONDS = 0.03  # VTK holds Python's lock for the whole of a step, and the window waits for it
+STEP_SECONDS = 0.01  # VTK holds Python's lock for the whole of a step, and the window waits for it
 LATTICE = 7  # points along each edge of an image, to find where it lands
 
 

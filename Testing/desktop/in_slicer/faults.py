@@ -199,6 +199,7 @@ def check_carrying_a_large_scan_leaves_the_window_live_and_can_be_cancelled():
     register(widget)
     open_tab(widget, "carry")
     tick(ui.carryList, "large")
+    settle()
     before, ticks, timer = node_ids(slicer.mrmlScene), [time.perf_counter()], qt.QTimer()
     timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
     timer.start(10)
