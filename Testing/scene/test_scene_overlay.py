@@ -160,3 +160,15 @@ def test_an_example_hides_the_one_before_it_but_none_of_the_users_nodes(scene):
     liver, vessels = add_example(scene, "shape"), add_example(scene, "vessels")
     shown = [node.GetDisplayNode().GetVisibility() for node in (own, liver.moving, liver.targets, vessels.moving)]
     assert shown == [True, False, False, True]
+
+
+@pytest.mark.parametrize("colouring", ["sides", "distance", "error"])
+def test_a_reopened_scene_paints_the_same_colours(study, colouring, tmp_path):
+    def painted(workspace):
+        workspace.change_look(colouring=colouring)
+        model = workspace.overlay.models["After"]
+        table = model.GetDisplayNode().GetColorNode().GetLookupTable()
+        return vtk_to_numpy(table.MapScalars(model.GetPolyData().GetPointData().GetArray(arrays.BAND), 0, 0)).copy()
+
+    before = painted(study.workspace)
+    assert np.array_equal(painted(Workspace(save_and_reopen(study.scene, tmp_path), "vessels")), before)

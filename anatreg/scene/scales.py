@@ -63,7 +63,9 @@ def side_bands(is_fixed: bool, unmatched: np.ndarray) -> np.ndarray:
 
 def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int, int]]]) -> Node:
     table = store.helper(role, "vtkMRMLColorTableNode", f"Registration {role}")
-    if [table.GetColorName(band) for band in range(table.GetNumberOfColors())] == [name for name, _ in entries]:
+    names = [table.GetColorName(band) for band in range(table.GetNumberOfColors())]
+    # Slicer reads a saved table back with a range that is one short, which shifts the colours.
+    if names == [name for name, _ in entries] and table.GetLookupTable().GetTableRange()[1] == len(entries):
         return table  # filling it again would redraw every model that uses it
     with modifying(table):
         table.SetHideFromEditors(False)  # the Save dialog skips hidden nodes

@@ -211,3 +211,14 @@ def check_carrying_a_large_scan_leaves_the_window_live_and_can_be_cancelled():
     ui.cancelButton.click()
     settle()
     assert node_ids(slicer.mrmlScene) == before
+
+
+def check_a_reopened_scene_looks_as_it_did(folder):
+    widget, _ = open_study()
+    register(widget)
+    pink = share_of(picture_of(AFTER_3D), colours.UNMATCHED)
+    assert slicer.util.saveScene(str(folder / "scene.mrb"))
+    slicer.mrmlScene.Clear()
+    slicer.util.loadScene(str(folder / "scene.mrb"))
+    settle()
+    assert share_of(picture_of(AFTER_3D), colours.UNMATCHED) > 0.8 * pink > 0
