@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
 CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
 LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "result", "registration"}
 SLICER = {"slicer", "vtk"}
+NOT_IN_SLICER = {"nibabel", "pydicom", "tqdm"}
 # What each layer may import, besides itself, the basics and the standard library.
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "devices": NUMERIC,
@@ -23,20 +25,21 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "pose": NUMERIC | {"transform", "clouds"},
     "terms": NUMERIC | {"devices", "clouds"},
     "priors": NUMERIC | {"devices", "transform", "clouds", "terms"},
-    "solver": NUMERIC | {"devices", "transform", "clouds", "pose", "terms", "priors"},
+    "solver": NUMERIC | {"devices", "transform", "clouds", "pose", "terms", "priors", "network"},
     "network": NUMERIC | {"devices", "transform"},
     "alignment": NUMERIC | CORE,
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},
     "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "transform"},
-    "files": IMAGING | {"PIL", "geometry", "transform"},
-    "result": IMAGING | {"geometry", "transform", "quality", "files"},
+    "files": IMAGING | {"PIL", "nibabel", "pydicom", "geometry", "transform"},
+    "record": IMAGING | {"pose", "geometry", "transform", "quality"},
+    "result": IMAGING | {"geometry", "transform", "quality", "files", "record"},
     "registration": NUMERIC | LOGIC,
     "cohort": NUMERIC | LOGIC,
     "commands": NUMERIC | IMAGING | LOGIC | {"cohort"},
-    "cli": {"commands"},
+    "cli": {"commands", "tqdm"},
     "scene": IMAGING | LOGIC | SLICER,
-    "gui": IMAGING | LOGIC | SLICER | {"scene", "qt", "ctk", "PyTorchUtils", "SampleData", "torch"},
+    "gui": IMAGING | LOGIC | SLICER | {"scene", "qt", "ctk", "PyTorchUtils", "SampleData", "torch", "packaging"},
     "__init__": set(),
     "__main__": {"cli"},
 }
@@ -62,9 +65,53 @@ def test_each_layer_imports_only_those_below_it():
     assert not faults
 
 
+def imports_between_modules():
+    """Those inside functions and those for annotations count too."""
+    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    graph = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                graph[name] |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return {name: imported & paths.keys() for name, imported in graph.items()}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph, circles = imports_between_modules(), []
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+            break
+        except CycleError as error:
+            circles.append(circle := error.args[1])
+            graph[circle[1]].remove(circle[0])  # to find the next one
+    assert not circles
+
+
+def test_only_the_command_line_and_two_readers_load_a_package_that_slicer_lacks():
+    readers = {"anatreg.files.nifti", "anatreg.files.dicom"}
+    loading = set()
+    for path in PACKAGE.rglob("*.py"):
+        lines = [
+            node for node in ast.parse(path.read_text("utf-8")).body if isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        if NOT_IN_SLICER & set().union(*map(imported_by, lines)) or any(
+            reader in ast.unparse(line) for reader in readers for line in lines
+        ):
+            loading.add(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    assert loading == readers | {"anatreg.cli"}
+
+
 @pytest.mark.parametrize(
     ("module", "absent"),
-    [("anatreg.alignment", ["vtkmodules", "SimpleITK", "PIL"]), ("anatreg.cli", ["torch"]), ("anatreg", ["numpy"])],
+    [
+        ("anatreg.alignment", ["vtkmodules", "SimpleITK", "PIL"]),
+        ("anatreg.cli", ["torch"]),
+        ("anatreg", ["numpy"]),
+        ("anatreg.registration, anatreg.files.exports", sorted(NOT_IN_SLICER - {"tqdm"})),  # torch tries it
+    ],
 )
 def test_importing_stays_light(module, absent):
     check = f"import sys, {module}; print([name for name in {absent} if name in sys.modules])"

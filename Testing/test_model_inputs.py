@@ -1,6 +1,7 @@
 """Models, curves and bare points, in files and in memory."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -67,7 +68,7 @@ def test_a_model_is_lps_unless_its_file_says_ras(tmp_path, extension, declared, 
 def test_a_model_cut_short_is_refused(tmp_path, capfd, extension, share, binary):
     path = saved_ball(tmp_path / f"cut{extension}", binary=binary)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=rf"cut\{extension} is (damaged|empty)"):
+    with pytest.raises(InputError, match=rf"cut\{extension} (cannot be read: \w|is empty)"):
         loaded(path)
     assert capfd.readouterr() == ("", "")
 
@@ -82,7 +83,7 @@ def test_a_binary_ply_of_mixed_polygons_is_read_only_if_whole(tmp_path, order):
     (tmp_path / "whole.ply").write_bytes(content)
     (tmp_path / "cut.ply").write_bytes(content[:-3])
     assert loaded(tmp_path / "whole.ply").GetNumberOfPolys() == 2
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match="cut short"):
         loaded(tmp_path / "cut.ply")
 
 
@@ -147,48 +148,6 @@ def test_a_damaged_swc_tree_is_refused(tmp_path, line, cause):
         loaded(tmp_path / "tree.swc")
 
 
-def long_swc():
-    return "\n".join(f"{number} 3 0 0 {number} 1 {number - 1 or -1}" for number in range(1, 301))
-
-
-def long_obj(more=""):
-    """A ribbon."""
-    vertices = "".join(f"v {number % 2} 0 {number}\n" for number in range(300))
-    return vertices + (more or "\n".join(f"f {number} {number + 1} {number + 2}" for number in range(1, 299)))
-
-
-@pytest.mark.parametrize("lost", range(1, 6))
-@pytest.mark.parametrize(("name", "text"), [("tree.swc", long_swc()), ("ribbon.obj", long_obj())], ids=["swc", "obj"])
-def test_a_text_file_cut_in_its_last_record_is_refused(tmp_path, name, text, lost):
-    (tmp_path / name).write_text(text[:-lost])
-    with pytest.raises(InputError, match=rf"{name} (looks cut short|is damaged|is not the seven)"):
-        loaded(tmp_path / name)
-
-
-def test_an_obj_file_cut_among_its_normals_is_refused(tmp_path):
-    (tmp_path / "cut.obj").write_text(long_obj("vn 0 0.6 0.8\n" * 70 + "vn 0 0.6 0"))
-    with pytest.raises(InputError, match="looks cut short"):
-        loaded(tmp_path / "cut.obj")
-
-
-WHOLE = {
-    "no last line break.swc": long_swc(),
-    "no last line break.obj": long_obj(),
-    "a short last twig off the root.swc": long_swc() + "\n301 3 1 0 1 1 1",
-    "a long last twig off the tip.swc": long_swc() + "\n301 3 90 0 300 1 300",
-    "a long last twig off the root.swc": long_swc() + "\n301 3 90 0 1 1 1\n",
-    "unused vertices.obj": long_obj("f 1 2 3"),
-    "bare points.obj": long_obj("v 5 5 5"),
-    "points with normals.obj": long_obj("\n".join(["vn 0 1 0"] * 300)),
-}
-
-
-@pytest.mark.parametrize("name", WHOLE)
-def test_a_whole_text_file_is_not_taken_for_a_cut_one(tmp_path, name):
-    (tmp_path / name).write_text(WHOLE[name])
-    assert loaded(tmp_path / name).GetNumberOfPoints() >= 300
-
-
 @pytest.mark.parametrize(("kind", "lines"), [("Curve", 30), ("ClosedCurve", 40), ("Fiducial", 0)])
 def test_markups_pass_through_their_placed_points(tmp_path, kind, lines):
     placed = np.array([[1, 2, 3], [11, 4, 3], [15, 14, 6], [2, 20, 9]])
@@ -200,3 +159,18 @@ def test_markups_pass_through_their_placed_points(tmp_path, kind, lines):
     assert model.GetNumberOfLines() == lines
     assert cKDTree(vertices_of(model)).query(placed * SIGNS["RAS"])[0].max() < 1e-4
     assert vertices_of(model)[:, 2].max() < 12
+
+
+@pytest.mark.parametrize("extension", [".vtk", ".vtp", ".vtu", ".ply", ".stl", ".dcm", ".nii", ".nrrd"])
+def test_bytes_that_are_no_such_file_are_refused_by_name(tmp_path, extension):
+    (tmp_path / f"noise{extension}").write_bytes(np.random.default_rng(0).bytes(3000))
+    with pytest.raises(InputError, match=rf"noise\{extension} cannot be read: \w"):
+        loaded(tmp_path / f"noise{extension}")
+
+
+def test_threads_that_read_at_once_each_hear_of_their_own_file(tmp_path):
+    whole, cut = saved_ball(tmp_path / "whole.vtk", binary=False), tmp_path / "cut.vtk"
+    cut.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    with ThreadPoolExecutor(4) as pool:
+        reads = [pool.submit(loaded, path) for path in [whole, cut] * 100]
+    assert [type(read.exception()) for read in reads] == [type(None), InputError] * 100

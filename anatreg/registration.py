@@ -3,14 +3,13 @@
 import time
 from typing import Any
 
-import torch
-
-from anatreg.alignment import align
-from anatreg.devices import choose_device, is_out_of_gpu_memory
+from anatreg.alignment import align_structures
+from anatreg.devices import choose_device, run_on
 from anatreg.files.initial_transform import TransformSource, load_initial_transform
+from anatreg.files.inputs import Side
 from anatreg.files.landmarks import LandmarkSource, load_landmark_pairs
 from anatreg.files.segments import SegmentChoice
-from anatreg.files.sides import Side, load_sides
+from anatreg.files.sides import load_sides
 from anatreg.geometry.anatomy import shape_anatomies, vessel_anatomies
 from anatreg.options import Options
 from anatreg.progress import Progress, part_of, silent
@@ -62,25 +61,22 @@ def register(
         segment if moving_segment is None else moving_segment,
         segment if fixed_segment is None else fixed_segment,
     )
-    parts = load_sides(moving, fixed, segments, pair_by_name, space)
+    moving_parts, fixed_parts, notes = load_sides(moving, fixed, segments, pair_by_name, space)
     clock.append(time.perf_counter())
-    sides = EXTRACTORS[kind](*parts, part_of(progress, 0.05, 0.45))
+    sides = EXTRACTORS[kind](moving_parts, fixed_parts, part_of(progress, 0.05, 0.45))
     clock.append(time.perf_counter())
 
-    notes = [
-        f"The segment {name!r} has no centerline, and was left out." for name in parts[0] if name not in sides[0].parts
-    ]
+    lost = [name for name in moving_parts if name not in sides[0].parts]
+    notes += [f"The segment {name!r} has no centerline, and was left out." for name in lost]
     guides = landmarks if settings.landmark_use == "guide" else None
-    job, aligning = (sides[0].points, sides[1].points, settings), part_of(progress, 0.45, 1.0)
-    try:
-        warp = align(*job, device, guides, aligning, initial)
-    except RuntimeError as error:
-        if device.type == "cpu" or not is_out_of_gpu_memory(error):
-            raise
-        device = torch.device("cpu")
-        notes.append("The GPU ran out of memory, so the job was finished on the CPU.")
-        warp = align(*job, device, guides, aligning, initial)
+    job, aligning = ((sides[0].points,), (sides[1].points,), settings), part_of(progress, 0.45, 1.0)
+    found, device, note = run_on(
+        device, settings.device, lambda place: align_structures(*job, place, guides, aligning, initial)
+    )
+    notes += [note] if note else []
     clock.append(time.perf_counter())
     progress("Done", 1.0)
     seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
-    return Result(kind, *sides, warp, settings, device.type, seconds, landmarks, tuple(notes), space)
+    return Result(
+        kind, *sides, found.warp, settings, device.type, seconds, landmarks, tuple(notes), space, initial, found.pose
+    )
