@@ -183,3 +183,15 @@ def check_the_consoles_residuals_are_all_in_ras():
     assert np.linalg.norm(moving.positions[:, None] - TREE.positions, axis=2).min(axis=1).max() < 1.5
     assert farthest(moving.carried, through(node.GetTransformToParent(), moving.positions)) < 0.1
     assert farthest(fixed.carried, through(node.GetTransformFromParent(), fixed.positions)) < 0.1
+
+
+def check_an_upside_down_tree_is_turned_over_only_if_its_position_is_not_to_be_kept():
+    widget, study = open_study()
+    put_under(study.fixed, np.diag([1.0, -1, -1, 1]))
+    truth, errors = through(to_world(study.fixed), bend(TREE.positions[:200])), {}
+    for choice in ("Already", "Unrelated"):
+        choose(widget.ui.poseCombo, choice)
+        register(widget)
+        mapped = through(widget.logic.workspace.transform.GetTransformToParent(), TREE.positions[:200])
+        errors[choice] = np.linalg.norm(mapped - truth, axis=1).mean()
+    assert errors["Unrelated"] < 1 and errors["Already"] > 20, errors
