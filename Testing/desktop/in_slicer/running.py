@@ -113,7 +113,9 @@ def check_advanced_settings_and_landmarks_reach_the_registration():
 def check_the_positions_the_start_and_the_mirror_reach_the_registration():
     widget, study = open_study()
     ui, truth = widget.ui, bend(TREE.positions[:200])
-    put_under(study.fixed, TURN_AND_SHIFT @ np.diag([-1.0, 1, 1, 1]))
+    mirror = np.diag([-1.0, 1, 1, 1])
+    mirror[0, 3] = 2 * TURN_AND_SHIFT[0, 3]  # about where the start puts the tree
+    put_under(study.fixed, mirror @ TURN_AND_SHIFT)
     start = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", "by hand")
     slicer.util.updateTransformMatrixFromArray(start, TURN_AND_SHIFT)
     ui.initialTransformSelector.setCurrentNode(start)
