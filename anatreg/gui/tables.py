@@ -5,6 +5,8 @@ from typing import Any
 
 import qt
 
+CELL_PADDING = 10  # pixels
+
 
 def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]], most_rows: int = 12) -> None:
     """Words in the first column and numbers in the others. The table is only as tall as its rows."""
@@ -29,10 +31,11 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
 
 def widen_to_fit(table: Any) -> None:
     """So that no words are cut. Not for the user's names, which can be of any length."""
-    metrics, columns = qt.QFontMetrics(table.font), table.horizontalHeader()
-    words = max(metrics.boundingRect(table.item(row, 0).text()).width() for row in range(table.rowCount))
-    numbers = sum(table.columnWidth(column) for column in range(1, columns.count()))
-    table.minimumWidth = words + numbers + metrics.height()
+    metrics, width = qt.QFontMetrics(table.font), 0
+    for column in range(table.columnCount):
+        cells = [table.horizontalHeaderItem(column), *(table.item(row, column) for row in range(table.rowCount))]
+        width += max(metrics.boundingRect(cell.text()).width() for cell in cells) + CELL_PADDING
+    table.minimumWidth = width
 
 
 def fill_ticks(widget: Any, rows: Iterable[tuple[str, bool]], most_rows: int) -> None:
