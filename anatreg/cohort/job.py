@@ -45,6 +45,10 @@ def _fingerprint(pair: Pair) -> str:
 
 
 def _digest(path: Path) -> str:
+    from anatreg.files.folders import structure_files  # it loads ITK, which only a worker needs
+
+    if files := structure_files(path):  # their names pair them
+        return hashlib.sha256(ascii({name: _digest(one) for name, one in files.items()}).encode()).hexdigest()
     if path.is_dir():  # of DICOM slices
         return hashlib.sha256(str(sorted(_digest(one) for one in path.iterdir() if one.is_file())).encode()).hexdigest()
     check_readable(path)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 import numpy as np
 import SimpleITK as sitk
 
 from anatreg.errors import InputError
 from anatreg.files.grid import header_of
+from anatreg.files.names import loose_name
 
 MOST_LISTED = 30
 
@@ -22,8 +22,12 @@ class Segment:
     identifier: str = ""
     colour: str = field(default="", compare=False)  # red, green and blue, from 0 to 1
 
+    @property
+    def label_text(self) -> str:
+        return f"{self.label:.10g}"
+
     def __str__(self) -> str:
-        return f"{self.label:.10g} '{self.name}'" if self.name else f"{self.label:.10g}"
+        return f"{self.label_text} '{self.name}'" if self.name else self.label_text
 
 
 SegmentChoice = str | int | Segment | Sequence[str | int | Segment] | None
@@ -67,7 +71,7 @@ def choose_segments(name: str, segments: list[Segment], choice: SegmentChoice) -
 
 def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
     text = str(wanted)
-    by_label = [segment for segment in segments if f"{segment.label:.10g}" == text.strip().removesuffix(".0")]
+    by_label = [segment for segment in segments if segment.label_text == text.strip().removesuffix(".0")]
     by_name = [segment for segment in segments if segment.name == text]
     by_loose_name = [segment for segment in segments if segment.name and loose_name(segment.name) == loose_name(text)]
     by_identifier = [segment for segment in segments if segment.identifier and segment.identifier == text]
@@ -78,11 +82,6 @@ def _find(name: str, segments: list[Segment], wanted: str | int) -> Segment:
         options = ", ".join(f"{segment} (ID {segment.identifier})" for segment in found)
         raise InputError(f"{name} has several segments {text!r}, so choose by name or ID from {options}.")
     return found[0]
-
-
-def loose_name(text: str) -> str:
-    """The same for "Portal vein", "portal_vein" and "portal-vein". A sign at either end stays."""
-    return re.sub(r"(?<=\S)[\s_-]+(?=\S)", " ", normalize("NFC", text).strip()).casefold()
 
 
 def _listed(segments: list[Segment]) -> str:
