@@ -110,8 +110,9 @@ def test_the_report_holds_inputs_date_version_structures_targets_and_landmarks(s
     study.workspace.publish(job, job.run())
     study.workspace.carry([add_points(scene, "plan", places[:1], "<T>")])
     result = study.workspace.current
-    assert [one["name"] for one in result.structures] == list(trees)
-    assert all(one["after"] < 0.5 < 2 < one["before"] for one in result.structures)
+    assert [one["name"] for one in result.report["structures"]] == list(trees)
+    for one in result.report["structures"]:
+        assert one["after"]["mean_surface_distance"] < 0.5 < 2 < one["before"]["mean_surface_distance"]
     assert [pair.residual for pair in result.landmarks] == pytest.approx([7, 7], abs=0.3)
 
     write_report(tmp_path / "report.html", result, study.workspace.target_errors(), {})

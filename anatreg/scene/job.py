@@ -18,7 +18,6 @@ from anatreg.scene.meshes import overlay_meshes
 from anatreg.scene.regions import Region
 from anatreg.scene.scales import round_steps
 from anatreg.scene.selection import Selection
-from anatreg.scene.structure_figures import structure_figures
 
 if TYPE_CHECKING:
     from anatreg.quality.measures import Quality
@@ -41,7 +40,6 @@ class Outcome:
     error_map: ErrorMap
     landmarks: list[LandmarkPair]
     start: list[list[float]] | None  # (4, 4) in RAS, from moving to fixed
-    structures: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,9 @@ class Job:
         histogram = _histogram(result.quality, arrays.size_of(fixed))
         start: Any = self.arguments.get("initial_transform")
         start = np.asarray(start).tolist() if np.shape(start) == (4, 4) else None
-        landmarks, structures = self._with_residuals(result), structure_figures(result)
+        landmarks = self._with_residuals(result)
         progress("Done", 1.0)
-        return Outcome(result, report, histogram, moving, fixed, error_map, landmarks, start, structures)
+        return Outcome(result, report, histogram, moving, fixed, error_map, landmarks, start)
 
     def _without_region(self, side: Side, role: str) -> Side:
         if not self.region or self.region.side != role:

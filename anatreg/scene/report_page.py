@@ -5,9 +5,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from anatreg.files.exports import number, table_rows
+from anatreg.files.exports import number, structure_rows, table_rows
 from anatreg.files.pages import element, facts, figure, table, write_page
-from anatreg.scene.result_tables import Rows, landmark_rows, structure_rows, target_rows
+from anatreg.scene.result_tables import Rows, landmark_rows, target_rows
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.target_errors import PointError, SegmentError
 from anatreg.scene.translation import tr as _
@@ -48,7 +48,7 @@ def write_report(path: Path, result: SavedResult, targets: Sequence[PointError],
             ),
         ),
         *_section(_("Before and after"), table_rows(report)),
-        *_section(_("Each structure"), structure_rows(result.structures)),
+        *_section(_("Each structure"), structure_rows(report)),
         *_section(
             _("Landmarks"),
             landmark_rows(result.landmarks),

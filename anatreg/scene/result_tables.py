@@ -1,10 +1,8 @@
-"""A result's targets, landmarks and structures as rows of text, for the panel and the report. Each has its header."""
+"""A result's targets and landmarks as rows of text, for the panel and the report. Each has its header."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from anatreg.files.exports import number
 from anatreg.scene.landmark_pairs import LandmarkPair
 from anatreg.scene.target_errors import PointError, SegmentError
 from anatreg.scene.translation import tr as _
@@ -23,21 +21,6 @@ def landmark_rows(pairs: Sequence[LandmarkPair]) -> Rows:
     uses = {"check": _("measures"), "guide": _("guides"), "correction": _("corrects")}
     rows = [[pair.name, uses[pair.use], "" if pair.residual is None else millimetres(pair.residual)] for pair in pairs]
     return [[_("Landmark"), _("Use"), _("Still apart")], *rows]
-
-
-def structure_rows(figures: Sequence[Mapping[str, Any]]) -> Rows:
-    header = [
-        _("Structure"),
-        _("Mean distance before (mm)"),
-        _("Mean distance after (mm)"),
-        _("Moving with a counterpart (%)"),
-        _("Fixed with a counterpart (%)"),
-    ]
-    shares = ("matched_moving", "matched_fixed")
-    return [header] + [
-        [one["name"], number(one["before"]), number(one["after"]), *(f"{100 * one[key]:.0f}" for key in shares)]
-        for one in figures
-    ]
 
 
 def millimetres(value: float) -> str:

@@ -58,10 +58,6 @@ class SavedResult:
         return self.store.values()["histogram"]
 
     @property
-    def structures(self) -> list[dict[str, Any]]:
-        return self.store.values().get("structures", [])
-
-    @property
     def overlay(self) -> Overlay:
         return Overlay(self.store, f"{TITLES[self.kind]} overlay")
 
@@ -175,7 +171,6 @@ class SavedResult:
             landmarks=[asdict(pair) for pair in outcome.landmarks],
             left_out=job.region and job.region.description,
             start=outcome.start,
-            structures=outcome.structures,
         )
         self.overlay.replace_with(outcome.moving_mesh, outcome.fixed_mesh)
         outcome.error_map.store_in(store, TITLES[self.kind])

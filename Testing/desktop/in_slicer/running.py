@@ -160,6 +160,8 @@ def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept()
     assert ui.pairCheck.visible and ui.pairCheck.checked
     register(widget)
     assert widget.logic.workspace.report["paired_segments"] == ["artery", "vein"]
+    ui.resultTabs.setCurrentWidget(ui.figuresTab)
+    assert [ui.structureTable.item(row, 0).text() for row in range(ui.structureTable.rowCount)] == ["artery", "vein"]
 
     ui.inputsSection.collapsed = False
     finish(widget, ui.previewButton)
