@@ -8,23 +8,32 @@ import slicer
 from slicer.i18n import tr as _
 
 from anatreg.files.segments import loose_name
+from anatreg.gui.messages import show_banner
 from anatreg.gui.side_picker import SidePicker
 from anatreg.options import CHOICES, Options
+from anatreg.scene.nodes import Node
+from anatreg.scene.saved_result import LANDMARKS, TITLES, SavedResult
+from anatreg.scene.scans import own_scans
 from anatreg.scene.store import Store
-from anatreg.scene.workspace import TITLES
 
 STEPS_PER_DECADE = 10  # of the stiffness slider
 
 
-def choice_labels() -> dict[str, str]:
+def choice_labels(option: str) -> dict[str, str]:
+    if option == "pose":
+        return {
+            "auto": _("Decide automatically"),
+            "keep": _("Already roughly aligned"),
+            "search": _("Unrelated"),
+        }
     return {
         "deformable": _("Deformable"),
         "affine": _("Affine (no bending)"),
-        "rigid": _("Rigid (turn and shift only)"),
-        "hdmmad": _("Positions and directions, adaptive (HdMMad)"),
-        "hdmm": _("Positions and directions (HdMM)"),
+        "rigid": _("Rigid (turn and shift)"),
+        "hdmmad": _("Adaptive (HdMMad)"),
+        "hdmm": _("Not adaptive (HdMM)"),
         "cpd": _("Positions only (CPD)"),
-        "accurate": _("Accurate (network, then refinement)"),
+        "accurate": _("Accurate"),
         "instant": _("Instant (network only)"),
         "mixture": _("Refinement only"),
         "auto": _("Fastest available"),
@@ -43,24 +52,36 @@ class Form:
         self.moving = SidePicker(ui.movingSelector, ui.movingSegments, self._changed)
         self.fixed = SidePicker(ui.fixedSelector, ui.fixedSegments, self._changed)
         self._landmarks = {"moving_landmarks": ui.movingLandmarks, "fixed_landmarks": ui.fixedLandmarks}
+        self._scans = {"moving_scan": ui.movingScan, "fixed_scan": ui.fixedScan}
+        self._scans_are_of: list[Node | None] = [None, None]
+        self._selectors = self._landmarks | self._scans | {"initial_transform": ui.initialTransformSelector}
         self._combos = {
+            "pose": ui.poseCombo,
             "stop_at": ui.stopAtCombo,
             "method": ui.methodCombo,
             "mode": ui.modeCombo,
             "device": ui.deviceCombo,
             "landmark_use": ui.landmarkUseCombo,
         }
-        labels = choice_labels()
         for name, combo in self._combos.items():
-            combo.addItems([labels.get(choice, choice) for choice in CHOICES[name]])
+            combo.addItems([choice_labels(name).get(choice, choice) for choice in CHOICES[name]])
             combo.connect("currentIndexChanged(int)", self._changed)
-        for selector in self._landmarks.values():
+        for selector in self._selectors.values():
             selector.connect("currentNodeChanged(vtkMRMLNode*)", self._changed)
-        for signal in (ui.pairCheck.toggled, ui.stiffnessSlider.valueChanged, ui.weightsPath.currentPathChanged):
+        for signal in (
+            ui.pairCheck.toggled,
+            ui.mirrorCheck.toggled,
+            ui.stiffnessSlider.valueChanged,
+            ui.weightsPath.currentPathChanged,
+        ):
             signal.connect(self._changed)
         ui.swapButton.clicked.connect(self._swap)
         for widget in (ui.modeLabel, ui.modeCombo, ui.weightsLabel, ui.weightsPath):
             widget.visible = kind == "shape"
+
+    @property
+    def is_paused(self) -> bool:
+        return self._loading
 
     @property
     def can_pair(self) -> bool:
@@ -68,11 +89,36 @@ class Form:
         moving, fixed = ({loose_name(one.name) for one in side.ticked} for side in (self.moving, self.fixed))
         return bool(moving & fixed) and max(len(moving), len(fixed)) > 1
 
+    @property
+    def scans(self) -> tuple[Node | None, Node | None]:
+        return self._ui.movingScan.currentNode(), self._ui.fixedScan.currentNode()
+
+    def is_set_to(self, result: SavedResult) -> bool:
+        """Whether the chosen structures are that result's."""
+        return all(
+            side.node is node and (not node or set(side.identifiers) == set(segments))
+            for side, (node, segments) in zip((self.moving, self.fixed), result.inputs, strict=True)
+        )
+
+    def set_to(self, result: SavedResult) -> None:
+        """Chooses that result's structures and scans."""
+        is_same_pair, self._loading = self.is_set_to(result), True
+        for side, (node, segments) in zip((self.moving, self.fixed), result.inputs, strict=True):
+            side.select(node, segments)
+        if not is_same_pair:  # what was said of another pair does not hold for this one
+            self.reset_start()
+            for selector, role in zip(self._landmarks.values(), LANDMARKS, strict=True):
+                selector.setCurrentNode(result.store.node(role))
+        for selector, scan in zip(self._scans.values(), result.scans, strict=True):
+            selector.setCurrentNode(scan)
+        self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
+        self._changed()
+
     def arguments(self) -> dict[str, Any]:
         """For the logic's `register`, after the two nodes."""
         return {
             **self._options(),
-            **{name: selector.currentNode() for name, selector in self._landmarks.items()},
+            **{name: selector.currentNode() for name, selector in self._selectors.items()},
             "moving_segment": self.moving.ticked,
             "fixed_segment": self.fixed.ticked,
             "pair_by_name": self.can_pair and self._ui.pairCheck.checked,
@@ -94,6 +140,12 @@ class Form:
             return _("Choose landmarks for both sides, or for neither.")
         return ""
 
+    def reset_start(self) -> None:
+        """Drops what was said about how an earlier pair lies."""
+        self._ui.poseCombo.currentIndex = 0
+        self._ui.mirrorCheck.checked = False
+        self._ui.initialTransformSelector.setCurrentNode(None)
+
     def pause(self) -> None:
         """Until `load`. As a scene closes or opens the selectors change by themselves, which must not be saved."""
         self._loading = True
@@ -102,35 +154,46 @@ class Form:
         values, self._loading = vars(Options()) | self._store.values(), True
         self.moving.select(self._store.node("moving"), values.get("moving_segments"))
         self.fixed.select(self._store.node("fixed"), values.get("fixed_segments"))
-        for name, selector in self._landmarks.items():
+        for name, selector in self._selectors.items():
             selector.setCurrentNode(self._store.node(name))
         for name, combo in self._combos.items():
             combo.currentIndex = CHOICES[name].index(values[name])
         self._ui.pairCheck.checked = values.get("pair_by_name", True)
+        self._ui.mirrorCheck.checked = values["mirror"]
         self._ui.stiffnessSlider.value = round(STEPS_PER_DECADE * math.log10(values["stiffness"]))
         self._ui.weightsPath.currentPath = values["weights"] or ""
-        self._loading = False
+        self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
         self._show_state()
 
     def _options(self) -> dict[str, Any]:
         return {name: CHOICES[name][combo.currentIndex] for name, combo in self._combos.items()} | {
             "stiffness": 10 ** (self._ui.stiffnessSlider.value / STEPS_PER_DECADE),
+            "mirror": self._ui.mirrorCheck.checked,
             "weights": self._ui.weightsPath.currentPath or None,
         }
 
     def _changed(self, *ignored: object) -> None:
         if self._loading:
             return
+        self._follow_sides_with_scans()
         self._store.update(
             **self._options(),
             moving_segments=self.moving.identifiers,
             fixed_segments=self.fixed.identifiers,
             pair_by_name=self._ui.pairCheck.checked,
         )
-        nodes = {name: selector.currentNode() for name, selector in self._landmarks.items()}
+        nodes = {name: selector.currentNode() for name, selector in self._selectors.items()}
         for role, node in (nodes | {"moving": self.moving.node, "fixed": self.fixed.node}).items():
             self._store.refer(role, node)
         self._show_state()
+
+    def _follow_sides_with_scans(self) -> None:
+        """A side that changes takes the scan it was segmented on, or none: the last may be another patient's."""
+        nodes, old = [self.moving.node, self.fixed.node], self._scans_are_of
+        self._scans_are_of = nodes
+        for selector, node, before, scan in zip(self._scans.values(), nodes, old, own_scans(*nodes), strict=True):
+            if node is not before:
+                selector.setCurrentNode(scan)
 
     def _show_state(self) -> None:
         options = self._options()
@@ -142,8 +205,16 @@ class Form:
 
     def _swap(self) -> None:
         sides = [(side.node, side.identifiers) for side in (self.moving, self.fixed)]
+        self._loading = True
         self.moving.select(*sides[1])
         self.fixed.select(*sides[0])
-        nodes = [selector.currentNode() for selector in self._landmarks.values()]
-        for selector, node in zip(self._landmarks.values(), reversed(nodes), strict=True):
-            selector.setCurrentNode(node)
+        for selectors in (self._landmarks.values(), self._scans.values()):
+            nodes = [selector.currentNode() for selector in selectors]
+            for selector, node in zip(selectors, reversed(nodes), strict=True):
+                selector.setCurrentNode(node)
+        self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
+        self._changed()
+        if start := self._ui.initialTransformSelector.currentNode():
+            self._ui.initialTransformSelector.setCurrentNode(None)
+            message = _("{name} is no longer the starting transform, because it runs the other way.")
+            show_banner(self._ui.messageLabel, message.format(name=start.GetName()))

@@ -5,6 +5,8 @@ from typing import Any
 
 import qt
 
+CELL_PADDING = 10  # pixels
+
 
 def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]], most_rows: int = 12) -> None:
     """Words in the first column and numbers in the others. The table is only as tall as its rows."""
@@ -17,7 +19,7 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
             if column:
                 item.setTextAlignment(qt.Qt.AlignRight | qt.Qt.AlignVCenter)
             table.setItem(row, column, item)
-    columns, row_height = table.horizontalHeader(), table.fontMetrics().height() + 6
+    columns, row_height = table.horizontalHeader(), qt.QFontMetrics(table.font).height() + 6
     columns.setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     columns.setSectionResizeMode(0, qt.QHeaderView.Stretch)
     table.verticalHeader().hide()
@@ -25,6 +27,15 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
     table.verticalHeader().setDefaultSectionSize(row_height)
     table.setFixedHeight(columns.sizeHint.height() + min(len(rows), most_rows) * row_height + 2 * table.frameWidth)
     table.visible = bool(rows)
+
+
+def widen_to_fit(table: Any) -> None:
+    """So that no words are cut. Not for the user's names, which can be of any length."""
+    metrics, width = qt.QFontMetrics(table.font), 0
+    for column in range(table.columnCount):
+        cells = [table.horizontalHeaderItem(column), *(table.item(row, column) for row in range(table.rowCount))]
+        width += max(metrics.boundingRect(cell.text()).width() for cell in cells) + CELL_PADDING
+    table.minimumWidth = width
 
 
 def fill_ticks(widget: Any, rows: Iterable[tuple[str, bool]], most_rows: int) -> None:

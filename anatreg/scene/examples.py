@@ -10,7 +10,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from anatreg import colours
 from anatreg.phantoms.organ import organ_pair
 from anatreg.phantoms.vessels import vessel_pair
-from anatreg.scene.masks import LABELMAP
+from anatreg.scene.label_images import LABELMAP
 from anatreg.scene.nodes import Node, Scene, displays_of, matrix_of, nodes_of
 from anatreg.space import flip_placement, flip_points
 
@@ -45,6 +45,8 @@ def add_example(scene: Scene, kind: str) -> Example:
     )
     for node in vars(example).values():
         node.SetAttribute(EXAMPLE, kind)
+    for side in (example.moving, example.fixed):
+        side.GetDisplayNode().SetVisibility2DFill(False)  # orange over blue would turn olive
     for landmarks in (example.moving_landmarks, example.fixed_landmarks):
         landmarks.GetDisplayNode().SetVisibility(False)
     example.targets.GetDisplayNode().SetSelectedColor(1, 1, 1)

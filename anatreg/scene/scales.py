@@ -63,7 +63,9 @@ def side_bands(is_fixed: bool, unmatched: np.ndarray) -> np.ndarray:
 
 def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int, int]]]) -> Node:
     table = store.helper(role, "vtkMRMLColorTableNode", f"Registration {role}")
-    if [table.GetColorName(band) for band in range(table.GetNumberOfColors())] == [name for name, _ in entries]:
+    names = [table.GetColorName(band) for band in range(table.GetNumberOfColors())]
+    # Slicer reads a saved table back with a range that is one short, which shifts the colours.
+    if names == [name for name, _ in entries] and table.GetLookupTable().GetTableRange()[1] == len(entries):
         return table  # filling it again would redraw every model that uses it
     with modifying(table):
         table.SetHideFromEditors(False)  # the Save dialog skips hidden nodes
@@ -76,16 +78,17 @@ def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int,
 
 
 def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) -> None:
-    """Shows the legend of a model's colour table in the 3D view after registration, or with no title hides it."""
+    """Shows the legend of a model's colour table in the 3D view after registration, or with no title removes it."""
     legend = next((one for one in displays_of(model) if one.IsA("vtkMRMLColorLegendDisplayNode")), None)
-    if legend is None:
-        if title is None:
-            return
-        legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
+    if title is None:
+        if legend:
+            model.GetScene().RemoveNode(legend)
+        return
+    legend = legend or slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
     with modifying(legend):
         show_only_in(legend, AFTER[:1])
-        legend.SetVisibility(title is not None)
-        legend.SetTitleText(title or "")
+        legend.SetVisibility(True)
+        legend.SetTitleText(title)
         legend.SetUseColorNamesForLabels(True)
         legend.SetLabelFormat(legend.GetDefaultTextLabelFormat())
         table = model.GetDisplayNode().GetColorNode()

@@ -1,6 +1,7 @@
 """Judging a result, carrying data across, exporting, and finding it all again."""
 
 import csv
+import json
 import re
 from base64 import b64decode
 from dataclasses import replace
@@ -11,11 +12,12 @@ import SimpleITK as sitk
 import slicer
 from PIL import Image
 from scene_data import AWKWARD_NAME, TREE, bend, farthest, through
-from user import choose, open_study, register, tick
+from user import carry, choose, open_study, register, tick
 
 from anatreg import colours
 from anatreg.scene.examples import add_points
 from anatreg.scene.layouts import AFTER_3D, BEFORE_3D, LAYOUTS, SINGLE
+from anatreg.scene.nodes import nodes_of
 from anatreg.space import flip_points
 
 
@@ -63,10 +65,7 @@ def check_a_scan_and_a_target_are_carried_across():
     scan.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeOcean")
     add_points(slicer.mrmlScene, "plan", target[None], "<i>T</i>")
     register(widget)
-    ui.resultTabs.setCurrentWidget(ui.carryTab)
-    tick(ui.carryList, "scan")
-    tick(ui.carryList, "plan")
-    ui.carryButton.click()
+    carry(widget, "scan", "plan")
     copy = slicer.util.getNode("scan on fixed")
     bright = np.argwhere(slicer.util.arrayFromVolume(copy) > 250)[:, ::-1].mean(axis=0)
     assert np.linalg.norm(copy.GetOrigin() + 2 * bright - bend(target[None])[0]) < 1.5
@@ -83,7 +82,7 @@ def check_a_failed_result_and_a_note_are_shown_and_nothing_can_be_carried():
     widget.logic.publish(job, replace(outcome, report=outcome.report | {"verdict": "failed", "notes": [note]}))
     assert ui.verdictLabel.text.startswith("Failed") and note in ui.verdictLabel.text
     ui.resultTabs.setCurrentWidget(ui.carryTab)
-    tick(ui.carryList, "today")
+    tick(ui.carryList, AWKWARD_NAME)
     assert not ui.carryButton.enabled and "not applied" in ui.carryHint.text
 
 
@@ -99,6 +98,7 @@ def check_the_exports_hold_the_result(folder):
     by_itk = sitk.ReadTransform(str(folder / "é.h5"))
     mapped = flip_points([by_itk.TransformPoint(point) for point in flip_points(TREE.positions).tolist()])
     assert farthest(mapped, through(workspace.transform.GetTransformFromParent(), TREE.positions)) < 0.1
+    widget.ui.resultTabs.setCurrentWidget(widget.ui.figuresTab)
     rows = list(csv.reader((folder / "é.csv").read_text("utf-8-sig").splitlines()))
     assert rows[1] == [widget.ui.figuresTable.item(0, column).text() for column in range(3)]
     page = (folder / "é.html").read_text("utf-8")
@@ -143,3 +143,32 @@ def check_a_saved_scene_reopens_with_its_settings_result_and_controls(folder):
         assert manager.layout == own_layout
         assert ui.movingSelector.currentNode().GetDisplayNode().GetNumberOfViewNodeIDs() == 0
     assert path.suffix == ".mrml"
+
+
+def check_the_start_is_saved_with_the_scene_and_an_older_scene_has_none(folder):
+    widget, _ = open_study()
+    ui, form = widget.ui, widget.panel.form
+    register(widget)
+    ui.initialTransformSelector.setCurrentNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", "by hand"))
+    choose(ui.poseCombo, "Unrelated")
+    choose(ui.stopAtCombo, "Affine")
+    ui.mirrorCheck.click()
+    assert slicer.util.saveScene(str(folder / "new.mrb"))
+    for node in nodes_of(slicer.mrmlScene, "vtkMRMLScriptedModuleNode"):  # as version 0.3.0 wrote them
+        values = json.loads(node.GetParameter("Values") or "{}")
+        for settings in (values, values.get("report", {}).get("settings", {})):
+            for name in ("pose", "mirror"):
+                settings.pop(name, None)
+        node.SetParameter("Values", json.dumps(values))
+        node.RemoveNodeReferenceIDs("initial_transform")
+    assert slicer.util.saveScene(str(folder / "old.mrb"))
+
+    for name, expected in (("new", ("search", True, "by hand")), ("old", ("auto", False, None))):
+        slicer.mrmlScene.Clear()
+        with slicer.util.RenderBlocker():
+            slicer.util.loadScene(str(folder / f"{name}.mrb"))
+            slicer.app.processEvents()
+        arguments = form.arguments()
+        start = arguments["initial_transform"]
+        assert (arguments["pose"], arguments["mirror"], start and start.GetName()) == expected
+        assert arguments["stop_at"] == "affine" and ui.resultSection.visible and not ui.messageLabel.text

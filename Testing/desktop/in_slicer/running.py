@@ -6,13 +6,14 @@ import time
 import numpy as np
 import qt
 import slicer
-from scene_data import AWKWARD_NAME, TREE, bend, node_ids
+from scene_data import AWKWARD_NAME, TREE, TURN_AND_SHIFT, bend, farthest, node_ids, put_under, through
 from user import choose, finish, open_panel, open_study, register, tick
 
 from anatreg.gui.self_test import wait_until
 from anatreg.phantoms.tubes import rasterise_tree
 from anatreg.phantoms.vessels import vessel_tree
 from anatreg.scene.examples import add_points, add_segmentation
+from anatreg.scene.transforms import to_world
 from anatreg.space import flip_points
 
 
@@ -51,7 +52,7 @@ def check_bad_input_is_named_as_plain_text():
         assert getattr(widget.ui, label).textFormat == qt.Qt.PlainText
 
 
-def check_the_window_stays_live_and_running_again_piles_up_nothing():
+def check_the_window_stays_live_and_a_removed_run_leaves_nothing_behind():
     widget, study = open_study()
     register(widget)
     first, stages = node_ids(slicer.mrmlScene), set()
@@ -61,6 +62,7 @@ def check_the_window_stays_live_and_running_again_piles_up_nothing():
     register(widget)
     timer.stop()
     assert len(stages) >= 3 and any("Bending" in stage for stage in stages), stages
+    widget.logic.removeResult(widget.logic.currentResult())
     assert node_ids(slicer.mrmlScene) == first
     assert study.moving.GetParentTransformNode() is None
     assert widget.ui.movingSelector.nodeCount() == 2  # the overlay's models are not offered
@@ -108,6 +110,44 @@ def check_advanced_settings_and_landmarks_reach_the_registration():
     assert np.allclose(turn @ turn.T, np.eye(3), atol=1e-4)
 
 
+def check_the_positions_the_start_and_the_mirror_reach_the_registration():
+    widget, study = open_study()
+    ui, truth = widget.ui, bend(TREE.positions[:200])
+    mirror = np.diag([-1.0, 1, 1, 1])
+    mirror[0, 3] = 2 * TURN_AND_SHIFT[0, 3]  # about where the start puts the tree
+    put_under(study.fixed, mirror @ TURN_AND_SHIFT)
+    start = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", "by hand")
+    slicer.util.updateTransformMatrixFromArray(start, TURN_AND_SHIFT)
+    ui.initialTransformSelector.setCurrentNode(start)
+    choose(ui.poseCombo, "Already")
+    ui.mirrorCheck.click()
+    register(widget)
+    workspace = widget.logic.workspace
+    assert {"pose": "keep", "mirror": True, "initial_transform": "by hand"}.items() <= workspace.report[
+        "settings"
+    ].items()
+    mapped = through(workspace.transform.GetTransformToParent(), TREE.positions[:200])
+    assert np.linalg.norm(mapped - through(to_world(study.fixed), truth), axis=1).mean() < 1
+    assert "Mirrored" in ui.verdictLabel.text and study.moving.GetParentTransformNode() is None
+
+    ui.initialTransformSelector.setCurrentNode(workspace.transform)
+    ui.registerButton.click()
+    assert "bends space" in ui.messageLabel.text and not widget.panel.runner.is_running
+
+
+def check_a_start_does_not_outlive_a_swap_or_a_new_example():
+    widget, study = open_study()
+    ui, start = widget.ui, put_under(study.moving, TURN_AND_SHIFT)
+    ui.initialTransformSelector.setCurrentNode(start)
+    ui.swapButton.click()
+    assert ui.initialTransformSelector.currentNode() is None and "the other way" in ui.messageLabel.text
+    ui.initialTransformSelector.setCurrentNode(start)
+    choose(ui.poseCombo, "Unrelated")
+    ui.mirrorCheck.click()
+    ui.exampleButton.click()
+    assert {"pose": "auto", "mirror": False, "initial_transform": None}.items() <= widget.panel.form.arguments().items()
+
+
 def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept():
     widget = open_panel()
     ui, trees = widget.ui, {name: vessel_tree(seed, tips=6) for seed, name in enumerate(("artery", "vein", "duct"))}
@@ -120,7 +160,10 @@ def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept()
     assert ui.pairCheck.visible and ui.pairCheck.checked
     register(widget)
     assert widget.logic.workspace.report["paired_segments"] == ["artery", "vein"]
+    ui.resultTabs.setCurrentWidget(ui.figuresTab)
+    assert [ui.structureTable.item(row, 0).text() for row in range(ui.structureTable.rowCount)] == ["artery", "vein"]
 
+    ui.inputsSection.collapsed = False
     finish(widget, ui.previewButton)
     slicer.app.processEvents()
     assert ui.keepButton.visible and ui.showButton.visible
@@ -135,3 +178,24 @@ def check_ticked_segments_are_paired_by_name_and_their_centerlines_can_be_kept()
     assert [len(side.ticked) for side in (widget.panel.form.moving, widget.panel.form.fixed)] == [3, 2]
     ui.movingSelector.currentNode().GetSegmentation().AddEmptySegment()
     assert ui.movingSegments.count == 4
+
+
+def check_the_consoles_residuals_are_all_in_ras():
+    widget, study = open_study()
+    result = widget.logic.register(study.moving, study.fixed, show=False)
+    moving, fixed, node = result.quality.moving, result.quality.fixed, result.transformNode
+    assert np.linalg.norm(moving.positions[:, None] - TREE.positions, axis=2).min(axis=1).max() < 1.5
+    assert farthest(moving.carried, through(node.GetTransformToParent(), moving.positions)) < 0.1
+    assert farthest(fixed.carried, through(node.GetTransformFromParent(), fixed.positions)) < 0.1
+
+
+def check_an_upside_down_tree_is_turned_over_only_if_its_position_is_not_to_be_kept():
+    widget, study = open_study()
+    put_under(study.fixed, np.diag([1.0, -1, -1, 1]))
+    truth, errors = through(to_world(study.fixed), bend(TREE.positions[:200])), {}
+    for choice in ("Already", "Unrelated"):
+        choose(widget.ui.poseCombo, choice)
+        register(widget)
+        mapped = through(widget.logic.workspace.transform.GetTransformToParent(), TREE.positions[:200])
+        errors[choice] = np.linalg.norm(mapped - truth, axis=1).mean()
+    assert errors["Unrelated"] < 1 and errors["Already"] > 20, errors
