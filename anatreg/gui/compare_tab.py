@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from html import escape
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -10,9 +11,11 @@ from anatreg import colours
 from anatreg.gui.logic import RegistrationLogic
 from anatreg.gui.messages import show_error, show_text
 from anatreg.scene.deformation import DEFORMATIONS
-from anatreg.scene.overlay import COLOURINGS, Look
+from anatreg.scene.overlay import COLOURINGS, MAPS, Look
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.scans import SCAN_MODES
+
+MOST_IN_KEY = 12
 
 
 class CompareTab:
@@ -38,6 +41,8 @@ class CompareTab:
         ui.opacitySlider.value = round(100 * look.opacity)
         ui.sideBySideCheck.checked = look.side_by_side
         ui.colouringCombo.currentIndex = COLOURINGS.index(look.colouring)
+        by_structure = ui.colouringCombo.model().item(COLOURINGS.index("structures"))
+        by_structure.setEnabled(result.overlay.has_several_structures)
         ui.deformationCombo.currentIndex = DEFORMATIONS.index(look.deformation)
         ui.scansCombo.currentIndex = SCAN_MODES.index(look.scans)
         self._others = [None, *results.comparable()]
@@ -50,7 +55,7 @@ class CompareTab:
         ui.scansLabel.visible = ui.scansCombo.visible = all(result.scans)
         ui.compareLabel.visible = ui.compareCombo.visible = len(names) > 1
         ui.sideBySideCheck.enabled = not results.compared
-        show_text(ui.keyLabel, _key(look))
+        show_text(ui.keyLabel, _structure_key(result) if look.colouring == "structures" else _key(look))
 
     def _compare_with(self, index: int) -> None:
         self._logic.compareWith(self._others[index])
@@ -58,7 +63,7 @@ class CompareTab:
 
     def _colour_by(self, colouring: str) -> None:
         """A map's colours match its legend only while it is opaque."""
-        self._change(colouring=colouring, **({} if colouring == "sides" else {"opacity": 1.0}))
+        self._change(colouring=colouring, **({"opacity": 1.0} if colouring in MAPS else {}))
 
     def _change(self, **look: Any) -> None:
         self._act(partial(self._logic.showResult, **look))
@@ -69,6 +74,17 @@ class CompareTab:
                 action()
             except Exception as error:
                 show_error(self._ui.resultMessage, error)
+
+
+def _structure_key(result: SavedResult) -> str:
+    """Rich text, so the user's names are escaped."""
+    names = [one["name"] for one in result.report["structures"]]
+    entries = [
+        f'<span style="color: rgb{colours.of_structure(number)}">&#9632;</span>&nbsp;{escape(name)}'
+        for number, name in enumerate(names[:MOST_IN_KEY])
+    ]
+    entries += [_("and more under Figures")] * (len(names) > MOST_IN_KEY)
+    return " &nbsp; ".join(entries) + "<br>" + _("Moving is in full colour, and fixed is pale.")
 
 
 def _key(look: Look) -> str:

@@ -9,10 +9,12 @@ from slicer.i18n import tr as _
 
 from anatreg.files.segments import loose_name
 from anatreg.gui.messages import show_banner
+from anatreg.gui.pair_table import PairTable
 from anatreg.gui.side_picker import SidePicker
 from anatreg.options import CHOICES, Options
+from anatreg.scene.examples import Example
 from anatreg.scene.nodes import Node
-from anatreg.scene.saved_result import LANDMARKS, TITLES, SavedResult
+from anatreg.scene.saved_result import LANDMARKS, TITLES, Input, SavedResult
 from anatreg.scene.scans import own_scans
 from anatreg.scene.store import Store
 
@@ -51,6 +53,7 @@ class Form:
         self._store = Store(slicer.mrmlScene, f"AnatomyRegistration{TITLES[kind]}Settings")
         self.moving = SidePicker(ui.movingSelector, ui.movingSegments, self._changed)
         self.fixed = SidePicker(ui.fixedSelector, ui.fixedSegments, self._changed)
+        self.pairs = PairTable(ui.pairTable, ui.addStructuresButton, self._changed)
         self._landmarks = {"moving_landmarks": ui.movingLandmarks, "fixed_landmarks": ui.fixedLandmarks}
         self._scans = {"moving_scan": ui.movingScan, "fixed_scan": ui.fixedScan}
         self._scans_are_of: list[Node | None] = [None, None]
@@ -95,16 +98,20 @@ class Form:
 
     def is_set_to(self, result: SavedResult) -> bool:
         """Whether the chosen structures are that result's."""
-        return all(
-            side.node is node and (not node or set(side.identifiers) == set(segments))
-            for side, (node, segments) in zip((self.moving, self.fixed), result.inputs, strict=True)
+        chosen, inputs = self._inputs(), result.inputs
+        return len(chosen) == len(inputs) and all(
+            ours is node and (not node or set(identifiers) == set(segments))
+            for (ours, identifiers), (node, segments) in zip(chosen, inputs, strict=True)
         )
 
     def set_to(self, result: SavedResult) -> None:
         """Chooses that result's structures and scans."""
         is_same_pair, self._loading = self.is_set_to(result), True
-        for side, (node, segments) in zip((self.moving, self.fixed), result.inputs, strict=True):
+        for side, (node, segments) in zip((self.moving, self.fixed), result.inputs[:2], strict=True):
             side.select(node, segments)
+        self.pairs.set_to(result.inputs[2:], result.further_treatments, result.treatments)
+        if self.can_pair:
+            self._ui.pairCheck.checked = result.is_paired_by_name
         if not is_same_pair:  # what was said of another pair does not hold for this one
             self.reset_start()
             for selector, role in zip(self._landmarks.values(), LANDMARKS, strict=True):
@@ -114,6 +121,21 @@ class Form:
         self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
         self._changed()
 
+    def set_to_example(self, example: Example) -> None:
+        self.moving.select(example.moving)
+        self.fixed.select(example.fixed)
+        inputs = [(node, list(node.GetSegmentation().GetSegmentIDs())) for node in example.structures[2:]]
+        self.pairs.set_to(inputs, [None] * len(example.further_pairs), example.treat)
+        self._ui.pairCheck.checked = True
+        self._ui.movingLandmarks.setCurrentNode(example.moving_landmarks)
+        self._ui.fixedLandmarks.setCurrentNode(example.fixed_landmarks)
+        self.reset_start()
+        self._changed()
+
+    def show_pairs(self) -> None:
+        """Also when the scene changes, since the table offers all of its structures."""
+        self.pairs.show(self._ticked_pairs())
+
     def arguments(self) -> dict[str, Any]:
         """For the logic's `register`, after the two nodes."""
         return {
@@ -122,6 +144,8 @@ class Form:
             "moving_segment": self.moving.ticked,
             "fixed_segment": self.fixed.ticked,
             "pair_by_name": self.can_pair and self._ui.pairCheck.checked,
+            "further_pairs": self.pairs.further_pairs(),
+            "treat": self.pairs.treatments,
         }
 
     def obstacle(self) -> str:
@@ -136,6 +160,8 @@ class Form:
                 return no_segment
         if self.moving.node is self.fixed.node and self.moving.ticked == self.fixed.ticked:
             return _("Moving and fixed are the same: choose two different structures.")
+        if not all(node for node, _segments in self.pairs.inputs):
+            return _("Choose both sides of each pair in the table, or remove that pair.")
         if sum(bool(selector.currentNode()) for selector in self._landmarks.values()) == 1:
             return _("Choose landmarks for both sides, or for neither.")
         return ""
@@ -154,6 +180,8 @@ class Form:
         values, self._loading = vars(Options()) | self._store.values(), True
         self.moving.select(self._store.node("moving"), values.get("moving_segments"))
         self.fixed.select(self._store.node("fixed"), values.get("fixed_segments"))
+        further = [(self._store.node(f"further{k}"), own) for k, own in enumerate(values.get("further_segments", []))]
+        self.pairs.set_to(further, values.get("further_treatments", []), values.get("treatments", {}))
         for name, selector in self._selectors.items():
             selector.setCurrentNode(self._store.node(name))
         for name, combo in self._combos.items():
@@ -163,7 +191,18 @@ class Form:
         self._ui.stiffnessSlider.value = round(STEPS_PER_DECADE * math.log10(values["stiffness"]))
         self._ui.weightsPath.currentPath = values["weights"] or ""
         self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
+        self.show_pairs()
         self._show_state()
+
+    def _inputs(self) -> list[Input]:
+        return [*((side.node, side.identifiers) for side in (self.moving, self.fixed)), *self.pairs.inputs]
+
+    def _ticked_pairs(self) -> dict[str, str]:
+        """The names of the structures that the two selectors give, each with its partner's."""
+        if self.can_pair and self._ui.pairCheck.checked:
+            partners = {loose_name(one.name): one.name for one in self.fixed.ticked}
+            return {one.name: partners[key] for one in self.moving.ticked if (key := loose_name(one.name)) in partners}
+        return {self.moving.structure_name: self.fixed.structure_name} if self.moving.node and self.fixed.node else {}
 
     def _options(self) -> dict[str, Any]:
         return {name: CHOICES[name][combo.currentIndex] for name, combo in self._combos.items()} | {
@@ -176,13 +215,18 @@ class Form:
         if self._loading:
             return
         self._follow_sides_with_scans()
+        self.show_pairs()
         self._store.update(
             **self._options(),
             moving_segments=self.moving.identifiers,
             fixed_segments=self.fixed.identifiers,
             pair_by_name=self._ui.pairCheck.checked,
+            further_segments=[segments for _node, segments in self.pairs.inputs],
+            further_treatments=self.pairs.further_treatments,
+            treatments=self.pairs.treatments,
         )
         nodes = {name: selector.currentNode() for name, selector in self._selectors.items()}
+        nodes |= {f"further{k}": node for k, (node, _segments) in enumerate(self.pairs.inputs)}
         for role, node in (nodes | {"moving": self.moving.node, "fixed": self.fixed.node}).items():
             self._store.refer(role, node)
         self._show_state()
@@ -208,6 +252,7 @@ class Form:
         self._loading = True
         self.moving.select(*sides[1])
         self.fixed.select(*sides[0])
+        self.pairs.swap()
         for selectors in (self._landmarks.values(), self._scans.values()):
             nodes = [selector.currentNode() for selector in selectors]
             for selector, node in zip(selectors, reversed(nodes), strict=True):

@@ -49,10 +49,12 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
     def register(
         self, movingNode: "Node", fixedNode: "Node", *, show: bool = True, progress: Progress = silent, **options: Any
     ) -> "SceneResult":
-        """Takes the options of `anatreg.register_vessels`, as `pairByName` or `pair_by_name`, and blocks until done.
+        """Takes the options of `anatreg.register`, as `pairByName` or `pair_by_name`, and blocks until done.
 
         Landmarks are point lists or (N, 3) arrays. `initialTransform` may be a linear transform node that moves the
         moving side onto the fixed one. With `show=False` the views stay as they are.
+
+        `furtherPairs` lists (moving, fixed) or (moving, fixed, treatment), where a side is a node or (node, segment).
         """
         job = self.prepare(movingNode, fixedNode, **options)
         return self.publish(job, job.run(progress), show=show)
@@ -198,10 +200,11 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
         export(self, path)
 
-    def loadExample(self) -> "Example":
+    def loadExample(self, name: str | None = None) -> "Example":
+        """The module's own, or "liver with veins"."""
         from anatreg.scene.examples import add_example
 
-        return add_example(slicer.mrmlScene, self.kind)
+        return add_example(slicer.mrmlScene, name or self.kind)
 
     @contextmanager
     def _changing_views(self) -> Iterator[None]:

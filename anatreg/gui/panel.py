@@ -28,11 +28,13 @@ from anatreg.gui.view_widgets import write_titles
 from anatreg.gui.wrapped_labels import WrappedLabels
 from anatreg.progress import Progress, part_of
 from anatreg.scene.centerlines import CenterlinePreview, centerline_mesh
+from anatreg.scene.examples import WITH_VEINS
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.layouts import LAYOUTS
 from anatreg.scene.nodes import HELPER, Node, nodes_of
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.selection import Selection
+from anatreg.scene.solid_organs import without_solid_organs
 from anatreg.scene.structures import structure_of
 
 
@@ -78,7 +80,14 @@ class Panel:
             _set_primary(button, True)
         ui.previewButton.visible = logic.kind == "vessels"
 
-        ui.exampleButton.clicked.connect(self.load_example)
+        ui.exampleButton.connect("clicked()", self.load_example)
+        examples = qt.QMenu(ui.exampleButton)
+        for name, title in (
+            (logic.kind, _("Vessel tree") if logic.kind == "vessels" else _("Liver")),
+            (WITH_VEINS, _("Liver with veins")),
+        ):
+            examples.addAction(title).connect("triggered()", partial(self.load_example, name))
+        ui.exampleButton.setMenu(examples)
         ui.registerButton.clicked.connect(self._register)
         ui.cancelButton.clicked.connect(lambda: self._cancel(_("Cancelled. Nothing was changed.")))
         ui.previewButton.clicked.connect(self._preview_centerlines)
@@ -115,16 +124,12 @@ class Panel:
         """Or a click in another module would place a landmark."""
         self._correct_tab.end_task()
 
-    def load_example(self) -> None:
+    def load_example(self, name: str | None = None) -> None:
         with reporting_to(self.ui.messageLabel):
-            example = self._logic.loadExample()
-            self.form.moving.select(example.moving)
-            self.form.fixed.select(example.fixed)
-            self.ui.movingLandmarks.setCurrentNode(example.moving_landmarks)
-            self.ui.fixedLandmarks.setCurrentNode(example.fixed_landmarks)
-            self.form.reset_start()
+            example = self._logic.loadExample(name)
+            self.form.set_to_example(example)
             self._logic.restoreViews()
-            for node in (example.moving, example.fixed):
+            for node in example.structures:
                 node.CreateClosedSurfaceRepresentation()
             if manager := slicer.app.layoutManager():
                 manager.resetThreeDViews()
@@ -136,6 +141,7 @@ class Panel:
             return  # half of a scene would pass for a new result
         self._hide_helpers_from_selectors()
         try:
+            self.form.show_pairs()
             result = self._logic.workspace.results.current
             self._follow(result)
             self._correct_tab.follow_views()
@@ -230,7 +236,8 @@ class Panel:
     def _preview_centerlines(self) -> None:
         with reporting_to(self.ui.messageLabel):
             sides = {"moving": self.form.moving, "fixed": self.form.fixed}
-            structures = [structure_of(Selection.of(side.node, role, side.ticked)) for role, side in sides.items()]
+            selections = [Selection.of(side.node, role, side.ticked) for role, side in sides.items()]
+            structures = [structure_of(without_solid_organs(one)) for one in selections]
 
             def extract(progress: Progress) -> list[Any]:
                 return [centerline_mesh(one, part_of(progress, i / 2, (i + 1) / 2)) for i, one in enumerate(structures)]

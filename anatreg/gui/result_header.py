@@ -6,13 +6,16 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from anatreg.files.exports import number
+from anatreg.files.exports import listed_structures, number
 from anatreg.gui.form import Form
 from anatreg.gui.logic import RegistrationLogic
 from anatreg.gui.messages import reporting_to, show_banner
 from anatreg.scene.nodes import Node
+from anatreg.scene.result_tables import taken_as
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.store import NODE_CLASS, TAG, tagged
+
+MOST_NAMED = 4
 
 
 class ResultHeader:
@@ -50,7 +53,8 @@ class ResultHeader:
             **{when: number(report[when]["mean_surface_distance"]) for when in ("before", "after")}
         )
         mirrored = [_("Mirrored: left and right are exchanged.")] * result.overlay.is_mirrored
-        lines = [f"{verdicts[result.verdict]} {report['reason']}", f"{pair}: {distances}", *mirrored, *report["notes"]]
+        lines = [f"{verdicts[result.verdict]} {report['reason']}", f"{pair}: {distances}"]
+        lines += [*_how_taken(report), *mirrored, *report["notes"]]
         show_banner(ui.verdictLabel, "\n".join(lines), result.verdict)
 
     def _select(self, node: Node | None) -> None:
@@ -77,3 +81,16 @@ class ResultHeader:
             with reporting_to(self._ui.resultMessage):
                 self._logic.removeResult(result)
         box.deleteLater()
+
+
+def _how_taken(report: dict[str, Any]) -> list[str]:
+    """One line, or none for one plain pair."""
+    groups: dict[str, list[str]] = {}
+    for structure in listed_structures(report):
+        groups.setdefault(taken_as(structure), []).append(structure["name"])
+    several = _("{count} structures")
+    phrases = [
+        f"{', '.join(names) if len(names) <= MOST_NAMED else several.format(count=len(names))} ({way})"
+        for way, names in groups.items()
+    ]
+    return [_("Taken as: {list}.").format(list="; ".join(phrases))] if groups else []

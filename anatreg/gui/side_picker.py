@@ -7,8 +7,9 @@ import slicer
 
 from anatreg.files.segments import Segment
 from anatreg.gui.tables import fill_ticks, ticked_rows
+from anatreg.scene.further_pairs import structure_name
 from anatreg.scene.nodes import Node
-from anatreg.scene.selection import INPUT_CLASSES, segments_of
+from anatreg.scene.selection import INPUT_CLASSES, Selection, segments_of
 
 MOST_ROWS = 4
 MOST_TICKED_AT_FIRST = 5  # more are a whole-body segmentation, of which the user means one or two
@@ -49,6 +50,11 @@ class SidePicker:
     @property
     def identifiers(self) -> list[str]:
         return [segment.identifier for segment in self.ticked]
+
+    @property
+    def structure_name(self) -> str:
+        """Of the ticked segments joined."""
+        return structure_name(Selection(self.node, tuple(self.ticked)), len(self._segments))
 
     def select(self, node: Node | None, identifiers: Collection[str] | None = None) -> None:
         self._selector.setCurrentNode(node)

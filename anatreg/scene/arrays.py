@@ -14,6 +14,7 @@ DISTANCE_BEFORE = "DistanceBefore"
 DISTANCE_AFTER = "DistanceAfter"
 MATCHED = "Matched"
 EXPECTED_ERROR = "ExpectedError"
+STRUCTURE = "Structure"  # its place among the report's structures
 BAND = "Band"  # the entry of the colour table on show
 
 

@@ -1,20 +1,19 @@
 """The long part of a registration. It works on copies, so it can run on a thread while the scene changes."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.files.report import report_of
-from anatreg.geometry.structure import Structure
 from anatreg.progress import Progress, part_of, silent
 from anatreg.scene import arrays
 from anatreg.scene.error_map import ErrorMap
 from anatreg.scene.fingerprints import Fingerprint
 from anatreg.scene.landmark_pairs import LandmarkPair
 from anatreg.scene.meshes import overlay_meshes
+from anatreg.scene.pairing import Pairing, Side
 from anatreg.scene.regions import Region
 from anatreg.scene.scales import round_steps
 from anatreg.scene.selection import Selection
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 HISTOGRAM_EDGES = 8
 FINEST_BIN = 0.0003  # of the anatomy's size
-Side = Structure | dict[str, Structure]
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,9 @@ class Outcome:
 class Job:
     """`run` must not touch any of its nodes."""
 
-    kind: str
-    selections: tuple[Selection, ...]  # moving and fixed
-    names: tuple[str, str]
-    sides: tuple[Side, Side]
+    pairing: Pairing
+    selections: tuple[Selection, ...]  # moving and fixed, and so on for each further pair
+    names: tuple[str, ...]  # of the selections
     arguments: dict[str, Any]  # for `register`
     nodes: dict[str, Any]  # landmark lists, scans and the left-out region, by their role in the result
     fingerprints: list[Fingerprint]
@@ -58,15 +55,21 @@ class Job:
     region: Region | None = None  # to leave out
     corrects: Any = None  # the node of the result that this job corrects
 
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.pairing.sides
+
     def run(self, progress: Progress = silent) -> Outcome:
         progress("Starting", 0.0)
         from anatreg.registration import register  # importing torch takes seconds, so it belongs to the job
 
-        sides = map(self._without_region, self.sides, ("moving", "fixed"))
-        arguments = self.arguments | self._landmark_arguments()
-        result = register(self.kind, *sides, space="RAS", progress=_without_end(progress), **arguments)
-        progress("Measuring", 0.85)
-        report: dict[str, Any] = report_of(result) | dict(zip(("moving", "fixed"), self.names, strict=True))
+        pairing = self.region.cut_from_pairing(self.pairing) if self.region else self.pairing
+        arguments = self.arguments | self._landmark_arguments() | {"treat": pairing.treatments}
+        result = register(pairing.kind, *pairing.sides, space="RAS", progress=_without_end(progress), **arguments)
+        result = replace(result, unpaired=pairing.unpaired, notes=result.notes + pairing.notes)
+        result.measure(part_of(progress, 0.85, 0.92))
+        names = {role: ", ".join(self.names[side::2]) for side, role in enumerate(("moving", "fixed"))}
+        report: dict[str, Any] = report_of(result) | names
         if self.start_name:
             report["settings"]["initial_transform"] = self.start_name
         progress("Drawing", 0.92)
@@ -79,12 +82,6 @@ class Job:
         landmarks = self._with_residuals(result)
         progress("Done", 1.0)
         return Outcome(result, report, histogram, moving, fixed, error_map, landmarks, start)
-
-    def _without_region(self, side: Side, role: str) -> Side:
-        if not self.region or self.region.side != role:
-            return side
-        cut = partial(self.region.cut_from, is_organ=self.kind == "shape")
-        return {name: cut(part) for name, part in side.items()} if isinstance(side, dict) else cut(side)
 
     def _landmark_arguments(self) -> dict[str, Any]:
         """The engine takes one set. Where some guide, those that only check are measured here."""

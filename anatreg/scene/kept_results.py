@@ -6,7 +6,7 @@ from anatreg.errors import InputError
 from anatreg.scene.carrying import copies_by, is_live, put_live
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.nodes import Node, Scene, ancestors_of, nodes_of, remove, savable
-from anatreg.scene.results import INVERSE, SIDES, inverse_node
+from anatreg.scene.results import INVERSE, input_roles, inverse_node
 from anatreg.scene.saved_result import TITLES, SavedResult
 from anatreg.scene.store import Store, add_tagged, tagged
 from anatreg.scene.translation import tr as _
@@ -53,11 +53,14 @@ class KeptResults:
     def add(self, job: Job, outcome: Outcome) -> SavedResult:
         """A correction takes the place of an earlier one that nothing rests on. Any other run is a new result."""
         earlier = next((one for one in self.all if one.node is job.corrects), None)
+        had_several = (previous := self.current) and previous.overlay.has_several_structures
         if earlier and earlier.is_draft and "failed" not in (earlier.verdict, outcome.report["verdict"]):
             result = earlier
         else:
             result = self._new(job, outcome)
         result.fill(job, outcome)
+        if result.overlay.has_several_structures and not had_several and result.overlay.look.colouring == "sides":
+            result.overlay.change(colouring="structures")
         self.select(result)
         if earlier and earlier != result and earlier.is_draft and earlier.verdict == "failed":
             self.remove(earlier)  # a step on the way, such as the first of three pairs
@@ -88,7 +91,8 @@ class KeptResults:
 
     def copies_that_go_with(self, result: SavedResult) -> list[Node]:
         """Not a hardened one that has been registered in its turn."""
-        inputs = [one.GetNodeReference(role) for one in nodes_of(self._scene, "vtkMRMLTransformNode") for role in SIDES]
+        transforms = nodes_of(self._scene, "vtkMRMLTransformNode")
+        inputs = [one.GetNodeReference(role) for one in transforms for role in input_roles(one)]
         return [copy for copy in result.copies() if is_live(copy) or copy not in inputs]
 
     def _new(self, job: Job, outcome: Outcome) -> SavedResult:

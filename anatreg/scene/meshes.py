@@ -11,31 +11,38 @@ from vtkmodules.vtkFiltersCore import (
     vtkAppendPolyData,
     vtkFlyingEdges3D,
     vtkTriangleFilter,
+    vtkTubeFilter,
     vtkWindowedSincPolyDataFilter,
 )
 from vtkmodules.vtkFiltersGeneral import vtkVertexGlyphFilter
 
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of, vertices_of
+from anatreg.options import ORGAN, VESSELS
 from anatreg.scene import arrays
 from anatreg.scene.filters import filtered
 from anatreg.space import flip_points
 
 if TYPE_CHECKING:
     from anatreg.geometry.anatomy import Anatomy
-    from anatreg.quality.measures import Residuals
+    from anatreg.quality.matching import Residuals
     from anatreg.result import Result
 
-MOST_VERTICES = {"shape": 30_000, "vessels": 80_000}  # thin vessels vanish from a coarser mesh
+MOST_VERTICES = {ORGAN: 30_000, VESSELS: 80_000}  # of each kind together; thin vessels vanish from a coarser mesh
+FEWEST_VERTICES = 2_000  # of one structure among many
+BEAD_RADIUS = 0.004  # of the anatomy's size
 CELLS_PER_AREA = 1.5  # how many cells a tilted surface crosses for each cell face of its area
+OCTAHEDRON = np.vstack([np.eye(3), -np.eye(3)])
+OCTAHEDRON_FACES = np.array([[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]])
 
 
 def overlay_meshes(result: "Result") -> tuple[vtkPolyData, vtkPolyData]:
     """The moving and the fixed side in RAS, each with the point arrays that `arrays` names. `result` works in RAS."""
-    moving, fixed = (_drawing(side, MOST_VERTICES[result.kind]) for side in (result.moving, result.fixed))
+    moving, fixed = _drawing(result.moving), _drawing(result.fixed)
     positions = vertices_of(moving)
     aligned = result.warp.to_fixed(positions)
-    _add_residuals(fixed, result.quality.fixed)
-    nearest = _add_residuals(moving, result.quality.moving)
+    residuals = [_residuals_of(result, number) for number in range(len(result.moving.members))]
+    _add_residuals(fixed, [pair[1] for pair in residuals])
+    nearest = _add_residuals(moving, [pair[0] for pair in residuals])
     _, stand_ins, shared = np.unique(nearest, return_index=True, return_inverse=True)  # one vertex for each sample
     arrays.put(moving, arrays.EXPECTED_ERROR, result.expected_error(flip_points(aligned[stand_ins]))[shared])
     arrays.put(moving, arrays.DISPLACEMENT, flip_points(aligned - positions))
@@ -50,14 +57,33 @@ def overlay_meshes(result: "Result") -> tuple[vtkPolyData, vtkPolyData]:
     return moving, fixed
 
 
-def _drawing(anatomy: "Anatomy", most_vertices: int) -> vtkPolyData:
-    """All of a side's parts in LPS, as triangles, lines or dots."""
-    parts = anatomy.surfaces or [part.data for part in anatomy.parts.values()]
+def _drawing(anatomy: "Anatomy") -> vtkPolyData:
+    """All of a side's structures in LPS, as triangles, lines or dots, with the number of each."""
+    members, parts = list(anatomy.members.values()), []
+    for member in members:
+        share = MOST_VERTICES[member.kind] // sum(other.kind == member.kind for other in members)
+        data = member.surface if member.kind == ORGAN and member.surface is not None else member.source.data
+        parts.append(_drawn_part(data, max(share, FEWEST_VERTICES)))
+    if any(part.GetNumberOfPolys() for part in parts):
+        radius = BEAD_RADIUS * max(map(arrays.size_of, parts))
+        parts = [part if part.GetNumberOfPolys() else _solid(part, radius) for part in parts]
     joined = vtkAppendPolyData()
-    for data in parts:
-        joined.AddInputData(_drawn_part(data, most_vertices // len(parts)))
+    for number, part in enumerate(parts):
+        arrays.put(part, arrays.STRUCTURE, np.full(part.GetNumberOfPoints(), number))
+        joined.AddInputData(part)
     joined.Update()
     return joined.GetOutput()
+
+
+def _solid(mesh: vtkPolyData, radius: float) -> vtkPolyData:
+    """Lines as tubes and dots as beads. In one model with shaded surfaces they have no normal, and come out black."""
+    if mesh.GetNumberOfLines():
+        tubes = filtered(filtered(mesh, vtkTubeFilter(radius=radius, number_of_sides=4)), vtkTriangleFilter())
+        if tubes.GetNumberOfPolys():
+            return Surface.from_arrays(*arrays_of(tubes))
+    centres = vertices_of(mesh)[:: 1 + mesh.GetNumberOfPoints() * len(OCTAHEDRON) // MOST_VERTICES[ORGAN]]
+    faces = len(OCTAHEDRON) * np.arange(len(centres))[:, None, None] + OCTAHEDRON_FACES
+    return Surface.from_arrays((centres[:, None] + radius * OCTAHEDRON).reshape(-1, 3), faces.reshape(-1, 3))
 
 
 def _drawn_part(data: sitk.Image | vtkPolyData, most_vertices: int) -> vtkPolyData:
@@ -104,9 +130,30 @@ def _coarser(mesh: vtkPolyData, vertex_count: int) -> vtkPolyData:
     return Surface.from_arrays(means, faces[(first != second) & (second != third) & (third != first)])
 
 
-def _add_residuals(mesh: vtkPolyData, residuals: "Residuals") -> np.ndarray:
-    """Each vertex takes the values of the nearest sample, whose index is returned: the map shows what is measured."""
-    nearest = cKDTree(residuals.positions).query(vertices_of(mesh), eps=0.5, workers=-1)[1]
+def _residuals_of(result: "Result", number: int) -> list["Residuals"]:
+    """Of one structure, moving and fixed. The fit's own have none for a structure that is only measured."""
+    from anatreg.quality.matching import Matching  # it brings in torch
+
+    sides = result.quality.moving, result.quality.fixed
+    if all((side.parts == number).any() for side in sides):
+        return [type(side)(*(values[side.parts == number] for values in vars(side).values())) for side in sides]
+    moving, fixed = (list(side.members.values())[number] for side in (result.moving, result.fixed))
+    voxel = max((one.surface.slice_thickness for one in (moving, fixed) if one.surface is not None), default=0)
+    return Matching(moving.points, fixed.points, result.warp, voxel / 2).residuals
+
+
+def _add_residuals(mesh: vtkPolyData, structures: list["Residuals"]) -> np.ndarray:
+    """Each vertex takes the values of its structure's nearest sample, so that the map shows what is measured.
+
+    Returns that sample's index among those of all structures.
+    """
+    vertices, numbers = vertices_of(mesh), arrays.get(mesh, arrays.STRUCTURE)
+    nearest, first = np.zeros(len(vertices), int), 0
+    for number, own in enumerate(structures):
+        is_own = numbers == number
+        nearest[is_own] = first + cKDTree(own.positions).query(vertices[is_own], eps=0.5, workers=-1)[1]
+        first += len(own.positions)
+    residuals = structures[0].joined(structures)
     arrays.put(mesh, arrays.DISTANCE_BEFORE, residuals.before[nearest])
     arrays.put(mesh, arrays.DISTANCE_AFTER, residuals.after[nearest])
     arrays.put(mesh, arrays.MATCHED, residuals.matched[nearest])

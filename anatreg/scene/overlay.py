@@ -1,6 +1,6 @@
 """The before-and-after overlay: three models of its own, so that no control can move or recolour the user's data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from anatreg.scene.scales import (
 )
 from anatreg.scene.scans import SCAN_MODES
 from anatreg.scene.store import Store
+from anatreg.scene.structure_colours import holders, structure_bands, structure_table
 from anatreg.scene.transforms import node_to_world
 from anatreg.scene.translation import tr as _
 from anatreg.scene.views import show_only_in
@@ -34,7 +35,8 @@ from anatreg.scene.views import show_only_in
 Places = Mapping[str, tuple[str, ...]]  # the views that each model is in
 COLOURED_AFTER = "AnatomyRegistration.ColouredAfter"
 ROLES = {"Fixed": "fixed", "Before": "moving before", "After": "moving after"}
-COLOURINGS = ("sides", "distance", "error")
+COLOURINGS = ("sides", "distance", "error", "structures")
+MAPS = ("distance", "error")  # the colourings that have a scale
 FINEST_BAND = 0.0015  # of the anatomy's size; finer bands would show only the noise of sampling
 
 
@@ -57,7 +59,7 @@ class Look:
     @property
     def fixed_is_white(self) -> bool:
         """A white outline stands out from a map, and blue behind see-through orange would turn olive."""
-        return self.colouring != "sides" or self.opacity < 1
+        return self.colouring in MAPS or (self.colouring == "sides" and self.opacity < 1)
 
 
 class Overlay:
@@ -66,7 +68,14 @@ class Overlay:
 
     @property
     def look(self) -> Look:
-        return Look(**self.store.values().get("look", {}))
+        look = Look(**self.store.values().get("look", {}))
+        is_moot = look.colouring == "structures" and not self.has_several_structures
+        return replace(look, colouring="sides") if is_moot else look
+
+    @property
+    def has_several_structures(self) -> bool:
+        """That it can tell apart, which an older version's overlay cannot."""
+        return len(self.store.values().get("see_through", ())) > 1
 
     @property
     def models(self) -> dict[str, Node]:
@@ -79,7 +88,9 @@ class Overlay:
         transform = self.store.node("Transform")
         return bool(transform) and mirrors(node_to_world(transform))
 
-    def replace_with(self, moving: vtkPolyData, fixed: vtkPolyData) -> None:
+    def replace_with(self, moving: vtkPolyData, fixed: vtkPolyData, kinds: Sequence[str]) -> None:
+        """`kinds` has "organ" or "vessels" for each structure."""
+        self.store.update(see_through=holders(moving, kinds))
         morphing = vtkPolyData()
         morphing.ShallowCopy(moving)
         for role, mesh in {"Fixed": fixed, "Before": moving, "After": morphing}.items():
@@ -110,7 +121,7 @@ class Overlay:
             look = replace(look, colouring="sides", deformation="none", opacity=1.0)
         if only_morphed and models["After"].GetAttribute(COLOURED_AFTER) == str(look.morph >= 0.5):
             return  # the colours change once, halfway
-        scale = None if look.colouring == "sides" else self._scale(look.colouring)
+        scale = self._scale(look.colouring) if look.colouring in MAPS else None
         for role in ["After"] if only_morphed else ROLES:
             self._colour(models[role], role, places[role], look, scale)
         models["After"].SetAttribute(COLOURED_AFTER, str(look.morph >= 0.5))
@@ -123,7 +134,7 @@ class Overlay:
         """Another result's moved structure, on this one's scale of colours."""
         look = replace(self.look, morph=1.0)
         other.change(morph=1.0)
-        scale = None if look.colouring == "sides" else self._scale(look.colouring)
+        scale = self._scale(look.colouring) if look.colouring in MAPS else None
         if scale:  # in a table of its own, as this result may be removed first
             scale = other._scale(look.colouring, scale.edges)
         other._colour(other.models["After"], "After", views, look, scale)
@@ -165,6 +176,9 @@ class Overlay:
         is_after = is_fixed or (role == "After" and look.morph >= 0.5)
         if scale and not is_fixed and (is_after or look.colouring == "distance"):
             table, bands = scale.table, _bands(mesh, look.colouring, is_after, scale.edges)
+        elif look.colouring == "structures" and self.has_several_structures:
+            table = structure_table(self.store, self.store.values()["see_through"])
+            bands = structure_bands(mesh, is_fixed)
         else:
             unmatched = (arrays.get(mesh, arrays.MATCHED) == 0) & is_after
             table, bands = side_table(self.store), side_bands(is_fixed, unmatched)

@@ -9,16 +9,18 @@ import numpy as np
 
 from anatreg.errors import InputError
 from anatreg.files.segments import SegmentChoice
+from anatreg.files.treatments import Treatments
 from anatreg.options import Options
 from anatreg.scene.fingerprints import fingerprint_of
+from anatreg.scene.further_pairs import FurtherPair
 from anatreg.scene.initial_transform import has_mirrored, remaining_matrix
 from anatreg.scene.job import Job
 from anatreg.scene.landmark_pairs import landmark_pairs
 from anatreg.scene.nodes import Node
+from anatreg.scene.pairing import pairing_of
 from anatreg.scene.regions import Region
 from anatreg.scene.scans import check_scan, own_scans
 from anatreg.scene.selection import Selection
-from anatreg.scene.structures import paired_parts, structure_of
 from anatreg.scene.translation import tr as _
 
 Landmarks = Node | np.ndarray | None
@@ -33,6 +35,8 @@ def prepare_job(
     moving_segment: SegmentChoice = None,
     fixed_segment: SegmentChoice = None,
     pair_by_name: bool = False,
+    further_pairs: Sequence[Any] = (),
+    treat: Treatments | None = None,
     moving_landmarks: Landmarks = None,
     fixed_landmarks: Landmarks = None,
     initial_transform: Any = None,
@@ -40,7 +44,10 @@ def prepare_job(
     fixed_scan: Node | str | None = "own",
     **options: Any,
 ) -> Job:
-    """The options are those of `anatreg.register_vessels`. A side's "own" scan is the one it was segmented on."""
+    """The options are those of `anatreg.register`, and `further_pairs`, each as `FurtherPair.of` takes it.
+
+    A side's "own" scan is the one it was segmented on.
+    """
     use = Options(**options).landmark_use
     first, second = (
         Selection.of(node, role, segment if own is None else own, all_by_default=pair_by_name)
@@ -51,9 +58,11 @@ def prepare_job(
     nodes = {role: one for role, one in lists.items() if hasattr(one, "IsA")}
     scans = zip(("MovingScan", "FixedScan"), (moving_scan, fixed_scan), own_scans(moving, fixed), strict=True)
     nodes |= {role: own if given == "own" else check_scan(given) for role, given, own in scans}
-    sides = paired_parts(first, second) if pair_by_name else (structure_of(first), structure_of(second))
-    selections = (first, second)
-    job = Job(kind, selections, (first.name, second.name), sides, options, nodes, _fingerprints(selections), landmarks)
+    further = [FurtherPair.of(pair) for pair in further_pairs]
+    pairing = pairing_of(kind, first, second, further, pair_by_name, {} if treat is None else treat)
+    selections = (first, second, *(side for pair in further for side in (pair.moving, pair.fixed)))
+    names = tuple(side.name for side in selections)
+    job = Job(pairing, selections, names, options, nodes, _fingerprints(selections), landmarks)
     return starting_from(job, initial_transform)
 
 

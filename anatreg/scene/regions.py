@@ -8,13 +8,17 @@ import SimpleITK as sitk
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.errors import InputError
+from anatreg.files.names import loose_name
 from anatreg.files.segments import SegmentChoice
+from anatreg.geometry.kinds import is_vessel_tree
 from anatreg.geometry.polylines import graph_as_given, polyline_model
 from anatreg.geometry.structure import FEWEST_POINTS, Structure
 from anatreg.geometry.surfaces import surface_of
 from anatreg.geometry.triangles import Surface, arrays_of, vertices_of, without_unused
+from anatreg.options import MEASURE, ORGAN, VESSELS
 from anatreg.scene.masks import mask_from_label_map, mask_from_segments
 from anatreg.scene.nodes import Node, array_of
+from anatreg.scene.pairing import Pairing
 from anatreg.scene.selection import Selection
 from anatreg.scene.translation import tr as _
 from anatreg.space import flip_placement
@@ -61,6 +65,24 @@ class Region:
         found = ((indices >= 0) & (indices < self.inside.shape)).all(axis=1)
         found[found] = self.inside[tuple(indices[found].T)]
         return found
+
+    def cut_from_pairing(self, pairing: Pairing) -> Pairing:
+        """Each structure's kind is settled first, as a cut may change what it looks like."""
+        (moving, fixed), index = pairing.sides, int(self.side == "fixed")
+        sides, treatments = [moving, fixed], dict(pairing.treatments)
+        if isinstance(whole := sides[index], Structure):
+            sides[index] = self.cut_from(whole, is_organ=pairing.kind == "shape")
+        elif isinstance(moving, dict) and isinstance(fixed, dict):
+            partners, rest = {loose_name(name): part for name, part in fixed.items()}, {}
+            for name, part in moving.items():
+                pair = part, partners[loose_name(name)]
+                if name not in treatments:
+                    treatments[name] = VESSELS if is_vessel_tree(pair, list(map(surface_of, pair))) else ORGAN
+                rest[name] = pair[index]
+                if treatments[name] != MEASURE:
+                    rest[name] = self.cut_from(pair[index], is_organ=treatments[name] != VESSELS)
+            sides[index] = rest
+        return replace(pairing, sides=(sides[0], sides[1]), treatments=treatments)
 
     def cut_from(self, structure: Structure, *, is_organ: bool) -> Structure:
         """An organ loses that part of its surface. Emptying its voxels would give it a false new face."""

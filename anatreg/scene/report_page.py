@@ -74,7 +74,7 @@ def _about(result: SavedResult) -> list[tuple[str, str]]:
         _("Fixed"): report["fixed"],
         _("Fixed scan"): fixed_scan,
         _("Left out of fixed"): left_out.get("side") == "fixed" and left_out["name"],
-        _("Paired segments"): ", ".join(report["paired_segments"]),
+        _("Structures"): ", ".join(report["paired_segments"]),
         _("Mirrored"): result.overlay.is_mirrored and _("Left and right are exchanged."),
         _("Registered"): "date" in values and _date(datetime.fromisoformat(values["date"])),
         _("Report written"): _date(datetime.now().astimezone()),

@@ -1,8 +1,10 @@
-"""A result's targets and landmarks as rows of text, for the panel and the report. Each has its header."""
+"""A result's structures, targets and landmarks as rows of text, for the panel and the report. Each has its header."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from anatreg.files.exports import number
 from anatreg.scene.landmark_pairs import LandmarkPair
 from anatreg.scene.target_errors import PointError, SegmentError
 from anatreg.scene.translation import tr as _
@@ -21,6 +23,39 @@ def landmark_rows(pairs: Sequence[LandmarkPair]) -> Rows:
     uses = {"check": _("measures"), "guide": _("guides"), "correction": _("corrects")}
     rows = [[pair.name, uses[pair.use], "" if pair.residual is None else millimetres(pair.residual)] for pair in pairs]
     return [[_("Landmark"), _("Use"), _("Still apart")], *rows]
+
+
+def taken_as(structure: Mapping[str, Any]) -> str:
+    """For one of a report's structures."""
+    words = {"organ": _("organ"), "vessels": _("vessels"), "rigid": _("rigid"), "measure": _("measure only")}
+    return words[structure["kind"] if structure["role"] == "fit" else structure["role"]]
+
+
+def overview_rows(structures: Sequence[Mapping[str, Any]]) -> Rows:
+    """After the registration, and narrow enough for the panel."""
+    rows = [
+        [one["name"], taken_as(one), *(number(one["after"][key]) for key in ("dice", "mean_surface_distance", "hd95"))]
+        for one in structures
+    ]
+    return [[_("Structure"), _("Taken as"), _("Dice"), _("Mean"), _("HD95")], *rows]
+
+
+def detail_rows(structure: Mapping[str, Any]) -> Rows:
+    """All the figures that apply to one structure."""
+    before, after = structure["before"], structure["after"]
+    measures = {"dice": _("Dice"), "mean_surface_distance": _("Mean distance (mm)"), "hd95": _("HD95 (mm)")}
+    rows = [[words, number(before[key]), number(after[key])] for key, words in measures.items()]
+    rows += [
+        [_("Volume (mL)"), _millilitres(before["volume"]), _millilitres(after["volume"])],
+        [_("Fixed volume (mL)"), "", _millilitres(structure["fixed_volume"])],
+        [_("Moving matched (%)"), "", f"{100 * structure['matched_moving']:.0f}"],
+        [_("Fixed matched (%)"), "", f"{100 * structure['matched_fixed']:.0f}"],
+    ]
+    return [[structure["name"], _("Before"), _("After")], *(row for row in rows if row[-1])]
+
+
+def _millilitres(volume: float | None) -> str:
+    return number(volume and volume / 1000)
 
 
 def millimetres(value: float) -> str:

@@ -1,5 +1,6 @@
 """A result in the scene: its transform node, and the object that the console gets."""
 
+import json
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
 
 JOB, INVERSE = "AnatomyRegistration.Job", "AnatomyRegistration.Inverse"
 SIDES = ("AnatomyRegistration.Moving", "AnatomyRegistration.Fixed")
+
+
+def input_roles(transform: Node) -> list[str]:
+    """Under which a result's transform refers to its inputs: moving and fixed, and so on for each further pair."""
+    count = len(json.loads(transform.GetAttribute(JOB) or "[]")[2:])
+    return [f"{SIDES[index % 2]}{index // 2 or ''}" for index in range(count)]
 
 
 class SceneResult:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from anatreg.options import Options
+from anatreg.options import ORGAN, VESSELS, Options
 from anatreg.scene.carrying import ORIGINAL, copies_by
 from anatreg.scene.centerlines import CENTERLINES_OF
 from anatreg.scene.fingerprints import fingerprint_of, is_same
@@ -16,7 +16,7 @@ from anatreg.scene.job import Job, Outcome
 from anatreg.scene.landmark_pairs import LandmarkPair
 from anatreg.scene.nodes import Node, ancestors_of, nodes_of
 from anatreg.scene.overlay import Overlay
-from anatreg.scene.results import INVERSE, JOB, SIDES, inverse_node
+from anatreg.scene.results import INVERSE, JOB, input_roles, inverse_node
 from anatreg.scene.scans import SCAN_OF, own_scans
 from anatreg.scene.selection import Selection
 from anatreg.scene.store import TAG, Store
@@ -77,9 +77,25 @@ class SavedResult:
 
     @property
     def inputs(self) -> list[Input]:
-        """The moving and the fixed one."""
-        segments = json.loads(self.transformNode.GetAttribute(JOB))[2:]
-        return [(self.transformNode.GetNodeReference(role), own) for role, own in zip(SIDES, segments, strict=True)]
+        """The moving and the fixed one, and so on for each further pair."""
+        transform = self.transformNode
+        segments, roles = json.loads(transform.GetAttribute(JOB))[2:], input_roles(transform)
+        return [(transform.GetNodeReference(role), own) for role, own in zip(roles, segments, strict=True)]
+
+    @property
+    def is_paired_by_name(self) -> bool:
+        return self.store.values().get("pair_by_name", bool(self.report["paired_segments"]))
+
+    @property
+    def treatments(self) -> dict[str, str]:
+        """What the user asked for, by structure. Older versions took every structure as the module's kind."""
+        as_of_old = dict.fromkeys(self.report["paired_segments"], VESSELS if self.kind == "vessels" else ORGAN)
+        return self.store.values().get("treatments", as_of_old)
+
+    @property
+    def further_treatments(self) -> list[str | None]:
+        """One for each further pair."""
+        return [self.treatments.get(name) for name in self.store.values().get("further_names", [])]
 
     @property
     def changedInputs(self) -> list[str]:
@@ -143,10 +159,13 @@ class SavedResult:
         values = self.store.values()
         settings, start = values["report"]["settings"], values.get("start")
         request = {one.name: settings[one.name] for one in fields(Options) if one.name in settings}
-        for role, (node, segments) in zip(("moving", "fixed"), self.inputs, strict=True):
-            request[f"{role}_segment"] = list(Selection.by_identifiers(node, segments).segments)
+        sides = [(node, list(Selection.by_identifiers(node, segments).segments)) for node, segments in self.inputs]
         return request | {
-            "pair_by_name": bool(values["report"]["paired_segments"]),
+            "moving_segment": sides[0][1],
+            "fixed_segment": sides[1][1],
+            "further_pairs": list(zip(sides[2::2], sides[3::2], strict=True)),
+            "treat": self.treatments,
+            "pair_by_name": self.is_paired_by_name,
             "initial_transform": start and np.array(start),
             "moving_scan": self.scans[0],
             "fixed_scan": self.scans[1],
@@ -156,7 +175,7 @@ class SavedResult:
         transform, store = self.transformNode, self.store
         segments = [[segment.identifier for segment in side.segments] for side in job.selections]
         transform.SetAttribute(JOB, json.dumps([self.kind, outcome.report["verdict"] == "failed", *segments]))
-        for role, side in zip(SIDES, job.selections, strict=True):
+        for role, side in zip(input_roles(transform), job.selections, strict=True):
             transform.SetNodeReferenceID(role, side.node.GetID())
         set_warp(transform, outcome.result.warp)
         if transform.GetNodeReference(INVERSE):
@@ -171,8 +190,13 @@ class SavedResult:
             landmarks=[asdict(pair) for pair in outcome.landmarks],
             left_out=job.region and job.region.description,
             start=outcome.start,
+            pair_by_name=job.pairing.by_name,
+            treatments=job.pairing.treatments,
+            further_names=job.pairing.further_names,
         )
-        self.overlay.replace_with(outcome.moving_mesh, outcome.fixed_mesh)
+        self.overlay.replace_with(
+            outcome.moving_mesh, outcome.fixed_mesh, [one["kind"] for one in outcome.report["structures"]]
+        )
         outcome.error_map.store_in(store, TITLES[self.kind])
 
     def upgrade(self) -> None:

@@ -48,20 +48,21 @@ def band_table(store: Store, role: str, edges: Sequence[float], *, with_unmatche
     """The names of its entries are the legend's text."""
     names = [f"{low:g} to {high:g}" for low, high in pairwise([0, *edges])] + [f"over {edges[-1]:g}"]
     entries = [*zip(names, BAND_COLOURS, strict=True)] + [("no counterpart", colours.UNMATCHED)] * with_unmatched
-    return _table(store, role, entries)
+    return colour_table(store, role, entries)
 
 
 def side_table(store: Store) -> Node:
     """The unmatched colour is in the middle, so that no third colour appears where it meets either side's."""
     entries = [("moving", colours.MOVING), ("no counterpart", colours.UNMATCHED), ("fixed", colours.FIXED)]
-    return _table(store, "side colours", entries)
+    return colour_table(store, "side colours", entries)
 
 
 def side_bands(is_fixed: bool, unmatched: np.ndarray) -> np.ndarray:
     return np.where(unmatched, 1.5, 2.5 if is_fixed else 0.5)
 
 
-def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int, int]]]) -> Node:
+def colour_table(store: Store, role: str, entries: Sequence[tuple[str, Sequence[float]]]) -> Node:
+    """Colours run from 0 to 255, and may have an opacity as their fourth number."""
     table = store.helper(role, "vtkMRMLColorTableNode", f"Registration {role}")
     names = [table.GetColorName(band) for band in range(table.GetNumberOfColors())]
     # Slicer reads a saved table back with a range that is one short, which shifts the colours.
@@ -73,7 +74,7 @@ def _table(store: Store, role: str, entries: Sequence[tuple[str, tuple[int, int,
         table.SetNumberOfColors(len(entries))
         table.GetLookupTable().SetTableRange(0, len(entries))
         for band, (name, colour) in enumerate(entries):
-            table.SetColor(band, name, *np.divide(colour, 255), 1.0)
+            table.SetColor(band, name, *np.divide([*colour, 255][:4], 255))
     return table
 
 
