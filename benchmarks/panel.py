@@ -28,7 +28,9 @@ from anatreg.scene.examples import PHANTOMS
 
 MODULES = {"vessels": "VesselRegistration", "shape": "ShapeRegistration"}
 REPEATS = 5
-COLUMNS = "Case | API, s | Panel, s | Added | Added CPU time | Longest freeze, s | Toggle, ms | Morph, ms | Drawing, ms"
+COLUMNS = (
+    "Case | API, CPU s | Panel, CPU s | Added | Panel, s | Longest freeze, s | Toggle, ms | Morph, ms | Drawing, ms"
+)
 
 
 def cases(folders: list[str], scratch: Path) -> Iterator[tuple[str, str, list[Path]]]:
@@ -83,7 +85,7 @@ def measure(name: str, kind: str, paths: list[Path]) -> str:
         morph = statistics.median(timed(lambda: widget.ui.morphSlider.setValue(next(steps)))[0] for _ in range(8))
     drawing = statistics.median(timed(slicer.util.forceRenderAllViews)[0] for _ in range(3))
     return (
-        f"{name} | {api[0]:.1f} | {panel[0]:.1f} | {panel[0] / api[0] - 1:.0%} | {panel[1] / api[1] - 1:.0%} | "
+        f"{name} | {api[1]:.1f} | {panel[1]:.1f} | {panel[1] / api[1] - 1:.0%} | {panel[0]:.1f} | "
         f"{statistics.median(freezes):.2f} | {1000 * toggle:.0f} | {1000 * morph:.0f} | {1000 * drawing:.0f}"
     )
 

@@ -14,6 +14,7 @@ FILES = [
     "results",
     "faults",
     "mending",
+    "several",
     "documents",
     "self_tests",
 ]  # the first needs a fresh Slicer

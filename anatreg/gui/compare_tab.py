@@ -14,6 +14,7 @@ from anatreg.scene.deformation import DEFORMATIONS
 from anatreg.scene.overlay import COLOURINGS, MAPS, Look
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.scans import SCAN_MODES
+from anatreg.scene.structure_colours import colour_of
 
 MOST_IN_KEY = 12
 
@@ -80,7 +81,7 @@ def _structure_key(result: SavedResult) -> str:
     """Rich text, so the user's names are escaped."""
     names = [one["name"] for one in result.report["structures"]]
     entries = [
-        f'<span style="color: rgb{colours.of_structure(number)}">&#9632;</span>&nbsp;{escape(name)}'
+        f'<span style="color: rgb{colour_of(number)}">&#9632;</span>&nbsp;{escape(name)}'
         for number, name in enumerate(names[:MOST_IN_KEY])
     ]
     entries += [_("and more under Figures")] * (len(names) > MOST_IN_KEY)

@@ -5,13 +5,13 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
-from anatreg import colours
 from anatreg.files.exports import listed_structures, table_rows
 from anatreg.gui.histogram import histogram_picture
 from anatreg.gui.messages import show_text
 from anatreg.gui.tables import fill_table, widen_to_fit
 from anatreg.scene.result_tables import detail_rows, overview_rows
 from anatreg.scene.saved_result import SavedResult
+from anatreg.scene.structure_colours import colour_of
 
 HISTOGRAM_SIZE = 320, 130
 MOST_STRUCTURES = 8
@@ -40,7 +40,7 @@ class FiguresTab:
         header, *rows = overview_rows(structures)
         fill_table(table, header, rows, most_rows=MOST_STRUCTURES)
         for number in range(len(rows)):
-            table.item(number, 0).setData(qt.Qt.DecorationRole, qt.QColor(*colours.of_structure(number)))
+            table.item(number, 0).setData(qt.Qt.DecorationRole, qt.QColor(*colour_of(number)))
         self._show_details()
 
     def _show_details(self) -> None:

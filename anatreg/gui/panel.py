@@ -20,7 +20,7 @@ from anatreg.gui.form import Form
 from anatreg.gui.input_watcher import InputWatcher
 from anatreg.gui.installation import offer_torch
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.gui.messages import reporting_to, show_banner, show_error, show_text
+from anatreg.gui.messages import reporting_to, show_banner, show_error, show_message, show_text
 from anatreg.gui.result_header import ResultHeader
 from anatreg.gui.runner import Runner
 from anatreg.gui.stages import stage_name
@@ -78,7 +78,6 @@ class Panel:
             label.hide()
         for button in (ui.refitButton, ui.carryButton, ui.exportReportButton):
             _set_primary(button, True)
-        ui.previewButton.visible = logic.kind == "vessels"
 
         ui.exampleButton.connect("clicked()", self.load_example)
         examples = qt.QMenu(ui.exampleButton)
@@ -133,7 +132,7 @@ class Panel:
                 node.CreateClosedSurfaceRepresentation()
             if manager := slicer.app.layoutManager():
                 manager.resetThreeDViews()
-            show_banner(self.ui.messageLabel, _("The example is loaded. Press Register."))
+            show_message(self.ui.messageLabel, _("The example is loaded. Press Register."))
 
     def refresh(self) -> None:
         ui = self.ui
@@ -212,6 +211,7 @@ class Panel:
         ui.registerButton.enabled = ui.previewButton.enabled = not (obstacle or running)
         ui.registerButton.toolTip = obstacle
         show_text(ui.obstacleLabel, obstacle)
+        ui.previewButton.visible = self._logic.kind == "vessels" and not self.form.pairs.inputs  # it shows one pair
         ui.keepButton.visible = self._logic.kind == "vessels" and self._preview.exists
         workspace = self._logic.workspace
         ui.restoreButton.visible = workspace.views.owner is not None and not running

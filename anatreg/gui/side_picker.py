@@ -1,9 +1,12 @@
 """The selector of one side: a node, and the ticked ones of its segments."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
+import qt
 import slicer
+from slicer.i18n import tr as _
 
 from anatreg.files.segments import Segment
 from anatreg.gui.tables import fill_ticks, ticked_rows
@@ -32,7 +35,12 @@ class SidePicker:
         self._observed: list[tuple[Node, int]] = []
         selector.nodeTypes = classes
         selector.connect("currentNodeChanged(vtkMRMLNode*)", self._node_changed)
-        segment_list.itemChanged.connect(lambda _: on_change())
+        segment_list.itemChanged.connect(lambda _item: on_change())
+        segment_list.contextMenuPolicy = qt.Qt.ActionsContextMenu
+        for title, is_ticked in ((_("Tick all"), True), (_("Untick all"), False)):
+            action = qt.QAction(title, segment_list)
+            action.connect("triggered()", partial(self._tick_all, is_ticked))
+            segment_list.addAction(action)
         segment_list.hide()
 
     @property
@@ -66,6 +74,9 @@ class SidePicker:
         for node, tag in self._observed:
             node.RemoveObserver(tag)
         self._observed = []
+
+    def _tick_all(self, is_ticked: bool) -> None:
+        self.select(self.node, [one.identifier for one in self._segments if is_ticked])
 
     def _node_changed(self, node: Node | None) -> None:
         self.close()

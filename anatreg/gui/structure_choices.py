@@ -22,7 +22,7 @@ class StructureChoices:
 
     def all(self) -> dict[Choice, str]:
         """Each with its title."""
-        choices = {}
+        choices: dict[Choice, str] = {}
         for node in users_data(slicer.mrmlScene):
             if node.IsA("vtkMRMLSegmentationNode") or node.IsA("vtkMRMLLabelMapVolumeNode"):
                 segments = self._segments_of(node)

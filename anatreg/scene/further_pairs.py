@@ -1,5 +1,6 @@
 """Pairs of structures beside the first, from any nodes, and the names that all of them go by in the result."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -30,15 +31,17 @@ class FurtherPair:
 
 
 def structure_name(selection: Selection, offered: int | None = None) -> str:
-    """A segment's own name where it was picked from among others, and otherwise the node's.
+    """A segment's own name, or the node's for a model, for joined segments, and for a lone one that nobody named.
 
     `offered` is how many segments the node has, if that is known: counting a label map's takes a moment.
     """
     node, segments = selection.node, selection.segments
-    if len(segments) != 1 or (offered or len(segments_of(node))) == 1:
+    if len(segments) != 1:
         return node.GetName()
-    is_named = node.IsA("vtkMRMLSegmentationNode") and segments[0].name.strip()
-    return segments[0].name if is_named else f"{node.GetName()} ({segments[0].label_text})"
+    name, is_label = segments[0].name, node.IsA("vtkMRMLLabelMapVolumeNode")
+    if re.fullmatch(r"(Segment_)?[\d\s]*", name) and (offered or len(segments_of(node))) == 1:
+        return node.GetName()
+    return f"{node.GetName()} ({name})" if is_label else name
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

@@ -64,7 +64,7 @@ class Job:
         from anatreg.registration import register  # importing torch takes seconds, so it belongs to the job
 
         pairing = self.region.cut_from_pairing(self.pairing) if self.region else self.pairing
-        arguments = self.arguments | self._landmark_arguments() | {"treat": pairing.treatments}
+        arguments: dict[str, Any] = self.arguments | self._landmark_arguments() | {"treat": pairing.treatments}
         result = register(pairing.kind, *pairing.sides, space="RAS", progress=_without_end(progress), **arguments)
         result = replace(result, unpaired=pairing.unpaired, notes=result.notes + pairing.notes)
         result.measure(part_of(progress, 0.85, 0.92))

@@ -9,7 +9,7 @@ from anatreg.files.treatments import Treatments, checked_treatments, treatments_
 from anatreg.geometry.structure import Structure
 from anatreg.scene.further_pairs import FurtherPair, check_used_once, structure_name, unused_name
 from anatreg.scene.selection import Selection
-from anatreg.scene.solid_organs import without_solid_organs
+from anatreg.scene.solid_organs import is_solid, without_solid_organs
 from anatreg.scene.structures import paired_parts, structure_of
 from anatreg.scene.translation import tr as _
 
@@ -31,7 +31,8 @@ def pairing_of(
     kind: str, first: Selection, second: Selection, further: Sequence[FurtherPair], by_name: bool, treat: Treatments
 ) -> Pairing:
     wishes = checked_treatments(treat)
-    if not (by_name or further or wishes):
+    is_misplaced = kind == "vessels" and (is_solid(first) or is_solid(second))
+    if not (by_name or further or wishes or is_misplaced):
         return _one_pair(kind, first, second)
     shared = shared_names(first, second) if by_name else set()
     unpaired = {}
@@ -46,7 +47,8 @@ def pairing_of(
     else:
         name = unused_name(structure_name(first), ())
         moving, fixed = {name: structure_of(first)}, {name: structure_of(second)}
-    own, first_count = {}, len(moving)
+    own: dict[str, str] = {}
+    first_count = len(moving)
     for pair in further:
         name = unused_name(structure_name(pair.moving), moving)
         moving[name], fixed[name] = structure_of(pair.moving), structure_of(pair.fixed)

@@ -14,6 +14,11 @@ LEAST_WIDTH = 0.25  # over its length; a straight aorta fills its ellipsoid, but
 LEAST_VOLUME = 50_000  # cubic mm; a stub of a vessel is round too
 
 
+def is_solid(selection: Selection) -> bool:
+    """Whether it has segments, and all are solid organs."""
+    return bool(selection.segments) and all(_is_solid_organ(selection.node, one) for one in selection.segments)
+
+
 def without_solid_organs(selection: Selection) -> Selection:
     """All of it if nothing else would remain."""
     if len(selection.segments) < 2:

@@ -14,6 +14,13 @@ from anatreg.scene.store import Store
 PALENESS = 0.6  # the share of white
 SEE_THROUGH = 0.3  # the opacity of an organ that would hide other structures
 MOSTLY = 0.8
+DARKEST = 120  # the brightest channel of any colour
+
+
+def colour_of(number: int) -> tuple[int, ...]:
+    """As in the command line's picture, but bright enough for the dark views."""
+    colour = colours.of_structure(number)
+    return tuple(channel + max(0, DARKEST - max(colour)) for channel in colour)
 
 
 def holders(moving: vtkPolyData, kinds: Sequence[str]) -> list[bool]:
@@ -31,7 +38,7 @@ def structure_table(store: Store, see_through: Sequence[bool]) -> Node:
     """The entries have numbers for names, as a user's name may not survive in the table's file."""
     entries = []
     for number, is_clear in enumerate(see_through):
-        full, opacity = np.array(colours.of_structure(number)), 255 * (SEE_THROUGH if is_clear else 1)
+        full, opacity = np.array(colour_of(number)), 255 * (SEE_THROUGH if is_clear else 1)
         entries.append((f"moving {number + 1}", (*full, opacity)))
         entries.append((f"fixed {number + 1}", (*(full + PALENESS * (255 - full)), opacity)))
     return colour_table(store, "structure colours", entries)
