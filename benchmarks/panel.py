@@ -36,12 +36,20 @@ COLUMNS = (
 def cases(folders: list[str], scratch: Path) -> Iterator[tuple[str, str, list[Path]]]:
     for folder in map(Path, folders):
         case = json.loads((folder / "case.json").read_text())
-        yield folder.name, case["kind"], [folder / case[side] for side in ("moving", "fixed")]
+        yield folder.name, case["kind"], [readable(folder / case[side], scratch) for side in ("moving", "fixed")]
     for kind, (make, name) in () if folders else PHANTOMS.items():
         pair, paths = make(), [scratch / f"{kind}-{side}.nrrd" for side in ("moving", "fixed")]
         for mask, path in zip((pair.moving, pair.fixed), paths, strict=True):
             sitk.WriteImage(mask, path, useCompression=True)
         yield f"{name} example", kind, paths
+
+
+def readable(path: Path, scratch: Path) -> Path:
+    """The API reads NIfTI with nibabel, which Slicer lacks."""
+    if ".nii" not in path.suffixes:
+        return path
+    sitk.WriteImage(sitk.ReadImage(path), copy := scratch / f"{path.name}.nrrd", useCompression=True)
+    return copy
 
 
 def timed(action: Callable[[], object]) -> tuple[float, float]:
