@@ -32,6 +32,7 @@ class Hypothesis:
     is_whole: bool  # both show all of the anatomy, so their ends correspond and its size may change
     is_anchored: bool = False  # it comes from how the inputs lie, so tissue that no data move stays there
     mismatch: float = 0.0  # of the best rigid fit nearby, 0 to 1
+    is_loose: bool = False  # anchored, but it may have moved as a whole
 
     @property
     def scale(self) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from anatreg.points import OrientedPoints, main_points
+from anatreg.pose.hypotheses import Hypothesis
 from anatreg.priors.elastic import ElasticBody
 from anatreg.priors.interior import interior_of
 from anatreg.solver.closest_points import SurfaceMatcher, VesselMatcher, is_closed
@@ -22,7 +23,8 @@ SETTLED, SETTLED_IN_SIGMAS = 0.003, 0.2  # moved in an iteration
 LONGEST_STEP = 0.5  # a thin body hardly resists a turn about itself, and would overshoot
 FIRMNESS = 30.0
 LEAST_SIGMA, MOST_SIGMA = 0.006, 0.03  # under a larger one, the body would be too firm ever to close the gaps
-ANCHORING, ANCHORING_IF_WHOLE, FREE = 3.0, 1.0, 0.003  # the last is for a pose that was searched for
+ANCHORING = 3.0, 1.0  # of a part, and of a whole organ
+LOOSE, FREE = 0.15, 0.003  # the same for a loose pose, and for one that was searched for
 TORN_LOOSE = 0.05  # the stretch past which an anchoring spring yields
 SLIDING = 0.0015  # how much a gap along the wall counts
 GUIDE_WEIGHT = 0.1
@@ -60,19 +62,18 @@ class Organ:
 def fit_elastic(
     organ: Organ,
     seen: list[OrientedPoints],
-    is_whole: bool,
-    is_anchored: bool,
+    pose: Hypothesis,
     start: np.ndarray | None = None,
     guides: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> ElasticFit:
     """`seen` is the other side's surface and any vessels, posed. `guides` are (N, 3) points of both sides."""
-    body, count = organ.body, len(organ.body.nodes)
+    body, count, is_whole = organ.body, len(organ.body.nodes), pose.is_whole
     nodes = np.zeros((3, count), np.float32) if start is None else start
     surface = SurfaceMatcher(organ.surface, organ.values, organ.slopes, seen[0], is_whole)
     vessels = [VesselMatcher(organ.vessels, body, seen[1])] if organ.vessels else []
     guide_values = body.shape_functions(guides[0])[0] if guides else np.empty((count, 0), np.float32)
     guide_shifts = (guides[1] - guides[0]).T if guides else np.empty((3, 0))
-    anchoring = FREE if not is_anchored else ANCHORING_IF_WHOLE if is_whole else ANCHORING
+    anchoring = FREE if not pose.is_anchored else LOOSE if pose.is_loose else ANCHORING[is_whole]
     for iteration in range(MOST_ITERATIONS):
         matches = [surface.match(nodes), *(tree.match(nodes) for tree in vessels)]
         most_sigma = max(MOST_SIGMA, 0.3 * 0.6**iteration)

@@ -53,9 +53,10 @@ def choose_pose(
         trial = replace(
             trial, prior=prior(hypothesis if hypothesis.is_anchored else replace(hypothesis, matrix=trial.pose))
         )
-        if hypothesis.is_anchored and not hypothesis.is_whole and trial.elastic and trial.elastic.seen < MOSTLY_SEEN:
-            # ICP slides two views along each other to make them overlap, so this one is also tried without its springs.
-            hypotheses.append(replace(hypothesis, is_anchored=False))
+        is_held = hypothesis.is_anchored and not hypothesis.is_whole and not hypothesis.is_loose
+        if is_held and trial.elastic and trial.elastic.seen < MOSTLY_SEEN:
+            # Set free, two views would slide along each other to overlap more.
+            hypotheses.append(replace(hypothesis, is_loose=True))
         trials = _ranked([*trials, trial], large.spread.radius)
     return trials
 

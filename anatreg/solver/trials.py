@@ -94,7 +94,7 @@ class OrganTrials:
         first = self._guess(hypothesis) if self._guesser else None
         start = organ.following(entered(first)) if first else None
         guides = self._guides and entered(self._guides)
-        result = fit_elastic(organ, seen, hypothesis.is_whole, hypothesis.is_anchored, start, guides)
+        result = fit_elastic(organ, seen, hypothesis, start, guides)
         self._is_complete |= self.are_closed and hypothesis.is_whole and result.gap < NO_GAP
 
         body, some = organ.body, every_nth(len(organ.surface), 500)
