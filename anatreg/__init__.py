@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from anatreg.registration import register_shapes, register_vessels
     from anatreg.result import Result
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["AnatregError", "CancelledError", "InputError", "Result", "register", "register_shapes", "register_vessels"]
 
 # Loaded on first use: Slicer imports this package at start-up, when torch may not even be installed.

@@ -55,8 +55,9 @@ def choose_pose(
         )
         is_held = hypothesis.is_anchored and not hypothesis.is_whole and not hypothesis.is_loose
         if is_held and trial.elastic and trial.elastic.seen < MOSTLY_SEEN:
-            # Set free, two views would slide along each other to overlap more.
-            hypotheses.append(replace(hypothesis, is_loose=True))
+            # Set free, two views would slide along each other to overlap more. A loose hold stands for such poses.
+            others = [one for one in hypotheses[index + 1 :] if one.is_whole or prior(one) > 0]
+            hypotheses[index + 1 :] = [replace(hypothesis, is_loose=True), *others]
         trials = _ranked([*trials, trial], large.spread.radius)
     return trials
 
