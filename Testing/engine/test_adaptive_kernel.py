@@ -6,8 +6,11 @@ from clouds import TREE, error, lump, tree
 from point_sets import bend, dent
 
 import anatreg
+from anatreg.geometry.arrays import unit
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.surface_sampling import sample_surface
+from anatreg.priors import local
+from anatreg.solver import adaptation
 
 POINTS = TREE.positions
 SAMPLES = sample_surface(lump(), 2000)
@@ -68,3 +71,16 @@ def test_a_push_is_followed_with_a_landmark_beside_it_which_stays_matched():
     assert error(result, marks[:1], pushed(marks[:1])) < 0.8
     moved = near(POINTS, CROWDED, 10)
     assert error(result, moved, pushed(moved)) < 0.5
+
+
+def test_a_search_finds_a_push_among_dense_vessels_where_the_matches_show_none(monkeypatch):
+    monkeypatch.setattr(local, "SIGNIFICANT", np.inf)
+    rng, along = np.random.default_rng(0), np.arange(15)[:, None]
+    starts, ways = rng.uniform(-75, 75, (1500, 1, 3)), unit(rng.normal(size=(1500, 3)))[:, None]
+    points, first = (starts + along * ways).reshape(-1, 3), np.flatnonzero(np.arange(1500 * 15) % 15 < 14)
+    at, edges, radii = 0.5 * points[0], np.c_[first, first + 1], np.full(len(points), 2.5)
+    moved, shoved = near(points, at, 10), dent(at, np.array([4.0, -4, 4]), 10)
+    sides = polyline_model(points, edges, radii), polyline_model(shoved(points), edges, radii)
+    found = error(anatreg.register_vessels(*sides), moved, shoved(moved))
+    monkeypatch.setattr(adaptation, "pushes", lambda *arguments: [])
+    assert found < 1 < 3 < error(anatreg.register_vessels(*sides), moved, shoved(moved))

@@ -34,8 +34,6 @@ class Adaptation:
     def narrow(self) -> bool:
         """Whether the kernel has narrowed anywhere new."""
         em, self._searches = self._em, self._searches - 1
-        if self._searches < 0:
-            return False
         pulls, sigmas = [], []
         for term, span in zip(em.terms, em.spans, strict=True):
             gaps, held = em.springs.targets[:, span] - em.displacements[:, span], em.springs.along[span]
@@ -47,10 +45,11 @@ class Adaptation:
                 pulls.append(torch.cat([term.positions, gaps * held, held[None], is_sure[None]]))
         is_needed = em.kernel.weights > NEEDLESS * em.kernel.widths
         kept, coefficients = em.kernel.only(is_needed), em.coefficients[:, is_needed]
-        grown, shifts = self._with_pushes(kept)
-        coefficients = torch.cat([coefficients, shifts], dim=1)
+        grown = kept.grown(torch.cat(pulls, dim=1), self._width, float(min(sigmas))) if self._searches >= 0 else kept
+        shifts = coefficients[:, :0]
         if len(grown) == len(kept):
-            grown = kept.grown(torch.cat(pulls, dim=1), self._width, float(min(sigmas)))
+            grown, shifts = self._with_pushes(kept)
+            coefficients = torch.cat([coefficients, shifts], dim=1)
         if len(grown) > len(kept) or len(kept) < len(is_needed):
             em.use_local_kernel(grown, torch.nn.functional.pad(coefficients, (0, len(grown) - coefficients.shape[1])))
         if len(grown) > len(kept):

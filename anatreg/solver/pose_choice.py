@@ -15,7 +15,7 @@ import numpy as np
 
 from anatreg.clouds.framed import Framed
 from anatreg.pose.hypotheses import Hypothesis, growth_between, rescaled, rigid_fit, search_poses
-from anatreg.pose.prior import pose_cost
+from anatreg.pose.prior import SHARED_AXES_COST, pose_cost
 from anatreg.progress import Progress
 from anatreg.solver.trials import Guides, Trial, Trials
 from anatreg.transform.warp import affine_from, apply_affine
@@ -47,7 +47,9 @@ def choose_pose(
     hypotheses.sort(key=lambda one: (not one.is_anchored, one.is_whole != attempt.are_closed))
     for index, hypothesis in enumerate(hypotheses):
         progress("Finding the pose", min(index / planned, 1))
-        if trials and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
+        # Among turned poses the prior has no favourite, and a close second must be known.
+        is_in_place = trials and trials[0].prior < SHARED_AXES_COST
+        if is_in_place and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
             continue
         trial = attempt(hypothesis)
         trial = replace(
