@@ -29,6 +29,7 @@ SIGNIFICANT = 45.0  # times the median of the score
 LEAST_SHIFT = 0.35  # in sigmas of a match
 FIRST_WEIGHT, MOST_WEIGHT = 0.3, 0.5  # in widths
 FASTEST_FALL = 0.3  # of a weight, in one estimate
+SURE_SHIFTS = 0.5  # matches, weighted by phi_b
 MOST_GAUSSIANS = 150
 
 
@@ -150,7 +151,7 @@ def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float) -> np.ndarr
         sums = ndimage.correlate1d(sums, np.exp(-(np.arange(-2, 3) ** 2) / 2), axis, mode="constant")
     squares, held = np.square(sums[:3]).sum(axis=0), sums[3].clip(1e-20)
     usual = max(np.median((squares / held)[is_occupied]), 1e-20)
-    scores = squares / held * (is_occupied & (sums[4] > 0.5) & (squares > (LEAST_SHIFT * sigma * held) ** 2))
+    scores = squares / held * (is_occupied & (sums[4] > SURE_SHIFTS) & (squares > (LEAST_SHIFT * sigma * held) ** 2))
     # A place brings its neighbours along. Every other one is enough, as in a face-centred packing.
     nearby = ndimage.maximum_filter(scores, 3)
     nodes = np.argwhere((nearby > SIGNIFICANT * usual) & (np.indices(shape).sum(axis=0) % 2 == 0))

@@ -22,6 +22,7 @@ from anatreg.terms.springs import Springs
 SLIDING_SIGMA = 0.8  # in cells: the least along a vessel or surface, where samples do not correspond
 PAST_AN_EDGE = 0.8  # in cells: how far along a vessel or surface the nearest partner may lie
 LEAST_INFORMATION = 0.03
+LEAST_SHIFT = 0.02  # in radii of the anatomy; the steps of a mask leave smaller gaps
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,9 @@ class Mixture:
         springs = self.matched
         along = dots(gaps, springs.axes) * springs.axes
         gaps, held = (along, springs.along) if self.centres.is_surface else (gaps - along, springs.across)
-        doubt = self.centres.radii.square() / dots(gaps, gaps).clamp_min(1e-12)
-        return gaps * (1 + doubt / 2).rsqrt(), held, (doubt < 1) & (self.components.trust == 1)
+        squares, radii = dots(gaps, gaps).clamp_min(1e-12), self.centres.radii
+        is_sure = (squares > radii.clamp_min(LEAST_SHIFT).square()) & (self.components.trust == 1)
+        return gaps * (1 + radii.square() / (2 * squares)).rsqrt(), held, is_sure
 
     def _pair(self, positions: Tensor, jacobians: Tensor) -> None:
         components, settings = self.components, self.settings
