@@ -24,7 +24,8 @@ def set_up(extras: str) -> None:
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {ENVIRONMENT}; this takes a few minutes, once.", file=sys.stderr, flush=True)
-    venv.create(ENVIRONMENT, with_pip=True)
+    if not (ENVIRONMENT / "pyvenv.cfg").exists():  # an environment that is in use cannot be made again
+        venv.create(ENVIRONMENT, with_pip=True)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", TORCH, "--editable", f".{extras}"], cwd=ROOT, check=True)
     stamp.write_bytes(wanted)
 
