@@ -22,7 +22,7 @@ from anatreg.terms.springs import Springs
 SLIDING_SIGMA = 0.8  # in cells: the least along a vessel or surface, where samples do not correspond
 PAST_AN_EDGE = 0.8  # in cells: how far along a vessel or surface the nearest partner may lie
 LEAST_INFORMATION = 0.03
-LEAST_SHIFT = 0.02  # in radii of the anatomy; the steps of a mask leave smaller gaps
+LEAST_SHIFT = 0.012  # in radii of the anatomy; the steps of a mask leave smaller gaps
 
 
 @dataclass(frozen=True)
