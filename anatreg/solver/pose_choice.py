@@ -15,7 +15,7 @@ import numpy as np
 
 from anatreg.clouds.framed import Framed
 from anatreg.pose.hypotheses import Hypothesis, growth_between, rescaled, rigid_fit, search_poses
-from anatreg.pose.prior import pose_cost
+from anatreg.pose.prior import SHARED_AXES_COST, pose_cost
 from anatreg.progress import Progress
 from anatreg.solver.trials import Guides, Trial, Trials
 from anatreg.transform.warp import affine_from, apply_affine
@@ -47,15 +47,19 @@ def choose_pose(
     hypotheses.sort(key=lambda one: (not one.is_anchored, one.is_whole != attempt.are_closed))
     for index, hypothesis in enumerate(hypotheses):
         progress("Finding the pose", min(index / planned, 1))
-        if trials and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
+        # Among turned poses the prior has no favourite, and a close second must be known.
+        is_in_place = trials and trials[0].prior < SHARED_AXES_COST
+        if is_in_place and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
             continue
         trial = attempt(hypothesis)
         trial = replace(
             trial, prior=prior(hypothesis if hypothesis.is_anchored else replace(hypothesis, matrix=trial.pose))
         )
-        if hypothesis.is_anchored and not hypothesis.is_whole and trial.elastic and trial.elastic.seen < MOSTLY_SEEN:
-            # ICP slides two views along each other to make them overlap, so this one is also tried without its springs.
-            hypotheses.append(replace(hypothesis, is_anchored=False))
+        is_held = hypothesis.is_anchored and not hypothesis.is_whole and not hypothesis.is_loose
+        if is_held and trial.elastic and trial.elastic.seen < MOSTLY_SEEN:
+            # Set free, two views would slide along each other to overlap more. A loose hold stands for such poses.
+            others = [one for one in hypotheses[index + 1 :] if one.is_whole or prior(one) > 0]
+            hypotheses[index + 1 :] = [replace(hypothesis, is_loose=True), *others]
         trials = _ranked([*trials, trial], large.spread.radius)
     return trials
 
