@@ -9,7 +9,7 @@ import torch
 from anatreg.options import Options
 from anatreg.points import OrientedPoints, PointPairs, Structures, parts_of
 from anatreg.pose.bodies import Body, bodies_of, has_several_bodies
-from anatreg.pose.hypotheses import rescaled
+from anatreg.pose.hypotheses import unscaled
 from anatreg.pose.start import placed, starting_transform
 from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, part_of, silent
@@ -74,7 +74,7 @@ def _align(
     if trials[0].prior < 0:  # they lie about right, and each body knows best how it moved from there
         pose = np.eye(4)
     elif rigid_parts:  # a change of size would reach the bones too
-        pose = rescaled(pose, 1 / np.linalg.norm(pose[:3, 0]), anatomy.fixed[0].positions.mean(axis=0))
+        pose = unscaled(pose, anatomy.fixed[0].positions.mean(axis=0))
     bodies = bodies_of(_after(anatomy, pose)) if is_split else []
     if len(bodies) < 2:
         return Alignment(together.refined(trials, part_of(progress, 0.1, 1.0)), support)

@@ -46,6 +46,11 @@ class OrientedPoints:
         """A surface whose normals are to be compared without their sign."""
         return replace(self, orientation=Orientation.UNSIGNED_NORMAL, outward=self.has_outside)
 
+    @property
+    def opening(self) -> float:
+        """The length of the mean outward normal: 0 for a closed surface, and 1 for a flat one."""
+        return float(np.linalg.norm(np.average(self.directions, axis=0, weights=self.weights)))
+
     def only(self, kept: np.ndarray | slice) -> "OrientedPoints":
         """The points that `kept` picks, without connectivity."""
         radii, parts = (None if values is None else values[kept] for values in (self.radii, self.parts))

@@ -103,8 +103,7 @@ def _share_within(organ: OrientedPoints, probes: np.ndarray) -> float:
 
 
 def _is_solid(points: OrientedPoints) -> bool:
-    mean_normal = np.average(points.directions, axis=0, weights=points.weights)
-    return bool(points.has_outside and np.linalg.norm(mean_normal) < SOLID)
+    return bool(points.has_outside and points.opening < SOLID)
 
 
 def _in_pieces(moving: Structures, fixed: Structures) -> list[Body]:

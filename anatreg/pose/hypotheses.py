@@ -44,10 +44,10 @@ def growth_between(small: Framed, large: Framed) -> float:
     return growth if small.cloud.is_surface else min(growth, LARGEST_GROWTH)
 
 
-def rigid_fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def rigid_fit(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """(4, 4): Kabsch's least-squares fit of (N, 3) points."""
-    means = [np.average(points, axis=0, weights=weights) for points in (source, target)]
-    left, _, right = np.linalg.svd(((target - means[1]).T * (1 if weights is None else weights)) @ (source - means[0]))
+    means = [points.mean(axis=0) for points in (source, target)]
+    left, _, right = np.linalg.svd((target - means[1]).T @ (source - means[0]))
     left[:, 2] *= np.linalg.det(left @ right)
     return affine_from(left @ right, means[1] - left @ right @ means[0])
 
@@ -55,6 +55,11 @@ def rigid_fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None
 def rescaled(matrix: np.ndarray, scale: float, centre: np.ndarray) -> np.ndarray:
     """The pose after the source has grown about its `centre`."""
     return matrix @ affine_from(scale * np.eye(3), (1 - scale) * centre)
+
+
+def unscaled(matrix: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The rigid pose that takes the source's `centre` to the same place."""
+    return rescaled(matrix, 1 / np.linalg.norm(matrix[:3, 0]), centre)
 
 
 def search_poses(small: Framed, large: Framed, trusts_axes: bool) -> list[Hypothesis]:

@@ -18,7 +18,7 @@ from anatreg.pose.support import PoseSupport, Rival
 from anatreg.progress import Progress, part_of
 from anatreg.solver.export import to_warp
 from anatreg.solver.pose_choice import choose_pose, settle_the_pose
-from anatreg.solver.refinement import followed, has_few_points, refined, rigidly_refined
+from anatreg.solver.refinement import Refinement, followed, has_few_points
 from anatreg.solver.trials import Guesser, Guides, OrganTrials, TreeTrials, Trial
 from anatreg.solver.workspace import Workspace
 from anatreg.transform.inversion import inverted
@@ -53,8 +53,8 @@ class BodyFit:
 
     def support(self, trials: list[Trial]) -> PoseSupport:
         best, *others = trials
-        if settle_the_pose(self._marks) or not best.guess:
-            return PoseSupport(is_scale_given=settle_the_pose(self._marks))
+        if (is_settled := settle_the_pose(self._marks)) or not best.guess:
+            return PoseSupport(is_scale_given=is_settled)
         rivals = [
             Rival(self.pose_of(one), float(np.exp(best.cost - one.cost)), one.distance_from(best)) for one in others
         ]
@@ -69,9 +69,9 @@ class BodyFit:
         is_backward = not self._fixed_is_smaller and _is_a_part(small, large, pose)
         if trials[0].learned and has_few_points(small, large):  # the guess then decides, so it is worth a closer look
             trials = [replace(trials[0], learned=self._guess(pose.matrix, roughly=False)), *trials[1:]]
-        refine = rigidly_refined if options.stop_at == "rigid" else refined
-        fitting = part_of(progress, 0.0, 0.95)
-        warp = refine(small, large, self._fixed_is_smaller or is_backward, trials, self._marks, options, fitting)
+        refinement = Refinement(small, large, self._fixed_is_smaller or is_backward, self._marks, options)
+        refine = refinement.rigid if options.stop_at == "rigid" else refinement.deformed
+        warp = refine(trials, part_of(progress, 0.0, 0.95))
         return inverted(warp, part_of(progress, 0.95, 1.0)) if is_backward else warp
 
     def _guess_by_vessels(self, pose: np.ndarray) -> Guides:

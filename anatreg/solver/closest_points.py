@@ -97,8 +97,7 @@ class VesselMatcher:
 
 
 def is_closed(surface: OrientedPoints) -> bool:
-    mean_normal = np.average(surface.directions, axis=0, weights=surface.weights)
-    return bool(surface.has_outside and parts_of(surface).min() >= 0 and np.linalg.norm(mean_normal) < CLOSED_GAP)
+    return bool(surface.has_outside and parts_of(surface).min() >= 0 and surface.opening < CLOSED_GAP)
 
 
 def _facing(last: Matches | None) -> float:

@@ -15,14 +15,14 @@ from anatreg.points import OrientedPoints, main_points
 from anatreg.pose.hypotheses import Hypothesis
 from anatreg.priors.elastic import ElasticBody
 from anatreg.priors.interior import interior_of
-from anatreg.solver.closest_points import SurfaceMatcher, VesselMatcher, is_closed
+from anatreg.solver.closest_points import LEAST_SIGMA, SurfaceMatcher, VesselMatcher, is_closed
 
 # Lengths are in radii of the organ.
 MOST_ITERATIONS = 25
 SETTLED, SETTLED_IN_SIGMAS = 0.003, 0.2  # moved in an iteration
 LONGEST_STEP = 0.5  # a thin body hardly resists a turn about itself, and would overshoot
 FIRMNESS = 30.0
-LEAST_SIGMA, MOST_SIGMA = 0.006, 0.03  # under a larger one, the body would be too firm ever to close the gaps
+MOST_SIGMA = 0.03  # under a larger one, the body would be too firm ever to close the gaps
 ANCHORING = 3.0, 1.0  # of a part, and of a whole organ
 LOOSE, FREE = 0.15, 0.003  # the same for a loose pose, and for one that was searched for
 TORN_LOOSE = 0.05  # the stretch past which an anchoring spring yields

@@ -3,7 +3,7 @@
 Lengths are in radii of the anatomy.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from anatreg.clouds.framed import Framed
 from anatreg.devices import on_device
 from anatreg.options import Options
 from anatreg.points import Orientation
-from anatreg.pose.hypotheses import rescaled
+from anatreg.pose.hypotheses import Hypothesis, unscaled
 from anatreg.pose.prior import NEAR, SHARED_AXES_COST
 from anatreg.pose.unchanged_part import pose_of_unchanged_part
 from anatreg.priors.elastic import ElasticPrior
@@ -35,7 +35,7 @@ NARROW_VIEW = 0.3  # of an organ's surface
 ENOUGH_PLACES = 9
 FEW_POINTS = 2500
 BEYOND_THE_BODY = 0.032  # the gap of an elastic fit that is worth as much as the network's guess
-ELASTIC_PLACES = 3.0, 300.0  # how much the elastic prior counts, in those two views
+ELASTIC_PLACES = 3.0, 300.0  # how much the elastic prior counts, in a whole view and in a narrow one
 DETAIL_IN_A_NARROW_VIEW = 0.2  # of the spectrum's usual amplitudes
 STILL, STILL_PLACES = 0.02, 30.0  # the least motion to expect, and how much it counts
 ROUGH_GAP, ROUGH_STIFFNESS = 0.018, 34000.0
@@ -44,49 +44,75 @@ TIES = 150
 FINE_GUESS, GUESS_STEPS = 0.6, 8  # a wavelength, and steps of the solver
 
 
-def refined(
-    small: Framed,
-    large: Framed,
-    small_gives_centres: bool,
-    trials: list[Trial],
-    marks: Guides | None,
-    options: Options,
-    progress: Progress,
-) -> Warp:
-    """From the world of the side that gives the centres to the other's.
+@dataclass(frozen=True)
+class Refinement:
+    """Its warps go from the world of the side that gives the centres to the other's."""
 
-    The less of an organ is seen, the more the elastic body decides, and the less the spectral field may add to it.
-    The less the body could follow what is seen, the more the network decides.
-    """
-    best, settings = trials[0], _settings(options)
-    space = Workspace.of(small, large, best.hypothesis, small_gives_centres)
-    problem = Problem(space, settings, _landmarks(space, marks))
-    if not best.guess:
-        return to_warp(fit(problem, State.at_rest(problem), Schedule(space), progress), space)
-    if best.learned and has_few_points(small, large):
-        # So few points cannot show how the surface slid, and EM only corrects the network's guess.
-        state = follow(problem, State.at_rest(problem), space.enter(best.learned), FINE_GUESS, GUESS_STEPS)
-        return to_warp(
-            fit(problem, replace(state, mean=state.parameters), Schedule(space, FIRST_CELL), progress), space
+    small: Framed
+    large: Framed
+    small_gives_centres: bool
+    marks: Guides | None
+    options: Options
+
+    def deformed(self, trials: list[Trial], progress: Progress) -> Warp:
+        """The less of an organ is seen, the more the elastic body decides, and the less the spectral field may add.
+
+        The less the body could follow what is seen, the more the network decides.
+        """
+        best, small, large = trials[0], self.small, self.large
+        problem = self._problem(best.hypothesis)
+        space = problem.space
+        if not best.guess:
+            return to_warp(fit(problem, State.at_rest(problem), Schedule(space), progress), space)
+        if best.learned and has_few_points(small, large):
+            # So few points cannot show how the surface slid, and EM only corrects the network's guess.
+            state = follow(problem, State.at_rest(problem), space.enter(best.learned), FINE_GUESS, GUESS_STEPS)
+            return to_warp(
+                fit(problem, replace(state, mean=state.parameters), Schedule(space, FIRST_CELL), progress), space
+            )
+        unseen = learned = 0.0
+        if best.elastic:
+            shown = small.amount * best.hypothesis.scale**2 / large.amount
+            # A tube may be seen all round, and still have few places that fix it.
+            unseen = max(float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0))), 1 - best.places / ENOUGH_PLACES)
+            unseen *= not best.hypothesis.is_whole
+            learned = 1 - 1 / (1 + (best.elastic.gap / BEYOND_THE_BODY) ** 4) if best.learned else 0.0
+            problem = replace(problem, elastic=_elastic_prior(best.elastic, space, unseen, 1 - learned))
+        if self.options.stop_at == "deformable":
+            problem = _with_least_motion(problem, small, large, trials)
+        wavelength = FINE_GUESS if unseen else CELLS_PER_WAVE * FIRST_CELL
+        state = follow(problem, at_rest := State.at_rest(problem), space.enter(best.guess), wavelength, GUESS_STEPS)
+        if best.learned and learned > 0.05:
+            other = follow(problem, at_rest, space.enter(best.learned), wavelength, GUESS_STEPS)
+            state = replace(state, parameters=state.parameters.lerp(other.parameters, learned))
+        spectrum = state.spectrum.times(DETAIL_IN_A_NARROW_VIEW**unseen)
+        state = replace(state, mean=unseen * state.parameters, spectrum=spectrum)
+        return to_warp(fit(problem, state, Schedule(space, FIRST_CELL), progress), space)
+
+    def rigid(self, trials: list[Trial], progress: Progress) -> Warp:
+        """Follows the part that did not change, if there is one."""
+        best, small, large = trials[0], self.small, self.large
+        pose = unscaled(best.pose, small.spread.centre)
+        problem = self._problem(replace(best.hypothesis, matrix=pose))
+        space = problem.space
+        schedule = Schedule(space, FIRST_CELL) if best.guess else Schedule(space)
+        warp = to_warp(fit(problem, State.at_rest(problem), schedule, progress), space)
+        if self.marks:
+            return warp
+        pose, from_large = (
+            warp.affine if self.small_gives_centres else np.linalg.inv(warp.affine),
+            np.linalg.inv(large.to_world),
         )
-    unseen = learned = 0.0
-    if best.elastic:
-        shown = small.amount * best.hypothesis.scale**2 / large.amount
-        # A tube may be seen all round, and still have few places that fix it.
-        unseen = max(float(np.interp(shown, (NARROW_VIEW, WHOLE_VIEW), (1, 0))), 1 - best.places / ENOUGH_PLACES)
-        unseen *= not best.hypothesis.is_whole
-        learned = 1 - 1 / (1 + (best.elastic.gap / BEYOND_THE_BODY) ** 4) if best.learned else 0.0
-        problem = replace(problem, elastic=_elastic_prior(best.elastic, space, unseen, 1 - learned))
-    if options.stop_at == "deformable":
-        problem = _with_least_motion(problem, small, large, trials)
-    wavelength = FINE_GUESS if unseen else CELLS_PER_WAVE * FIRST_CELL
-    state = follow(problem, at_rest := State.at_rest(problem), space.enter(best.guess), wavelength, GUESS_STEPS)
-    if best.learned and learned > 0.05:
-        other = follow(problem, at_rest, space.enter(best.learned), wavelength, GUESS_STEPS)
-        state = replace(state, parameters=state.parameters.lerp(other.parameters, learned))
-    spectrum = state.spectrum.times(DETAIL_IN_A_NARROW_VIEW**unseen)
-    state = replace(state, mean=unseen * state.parameters, spectrum=spectrum)
-    return to_warp(fit(problem, state, Schedule(space, FIRST_CELL), progress), space)
+        posed = moved(small.without_ends().points(), from_large @ pose)
+        if (change := pose_of_unchanged_part(posed, large.without_ends().on_host())) is None:
+            return warp
+        pose = large.to_world @ change @ from_large @ pose
+        return Warp(pose if self.small_gives_centres else np.linalg.inv(pose))
+
+    def _problem(self, pose: Hypothesis) -> Problem:
+        space, options = Workspace.of(self.small, self.large, pose, self.small_gives_centres), self.options
+        settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
+        return Problem(space, settings, _landmarks(space, self.marks))
 
 
 def has_few_points(small: Framed, large: Framed) -> bool:
@@ -95,40 +121,10 @@ def has_few_points(small: Framed, large: Framed) -> bool:
     return is_bare and min(len(small.cloud), len(large.cloud)) < FEW_POINTS
 
 
-def rigidly_refined(
-    small: Framed,
-    large: Framed,
-    small_gives_centres: bool,
-    trials: list[Trial],
-    marks: Guides | None,
-    options: Options,
-    progress: Progress,
-) -> Warp:
-    """Follows the part that did not change, if there is one."""
-    best, settings = trials[0], _settings(options)
-    pose = rescaled(best.pose, 1 / np.linalg.norm(best.pose[:3, 0]), small.spread.centre)
-    space = Workspace.of(small, large, replace(best.hypothesis, matrix=pose), small_gives_centres)
-    problem = Problem(space, settings, _landmarks(space, marks))
-    schedule = Schedule(space, FIRST_CELL) if best.guess else Schedule(space)
-    warp = to_warp(fit(problem, State.at_rest(problem), schedule, progress), space)
-    if marks:
-        return warp
-    pose, from_large = warp.affine if small_gives_centres else np.linalg.inv(warp.affine), np.linalg.inv(large.to_world)
-    posed = moved(small.without_ends().points(), from_large @ pose)
-    if (change := pose_of_unchanged_part(posed, large.without_ends().on_host())) is None:
-        return warp
-    pose = large.to_world @ change @ from_large @ pose
-    return Warp(pose if small_gives_centres else np.linalg.inv(pose))
-
-
 def followed(space: Workspace, guess: Guides, marks: Guides | None) -> State:
     """A smooth field through the network's guess, with no EM."""
     problem = Problem(space, Settings(), _landmarks(space, marks))
     return follow(problem, State.at_rest(problem), space.enter(guess), wavelength=0.4, steps=12)
-
-
-def _settings(options: Options) -> Settings:
-    return replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
 
 
 def _landmarks(space: Workspace, marks: Guides | None) -> tuple[Term, ...]:
