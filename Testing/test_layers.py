@@ -13,8 +13,9 @@ BASICS = {"errors", "progress", "points", "space", "options", "colours"}
 NUMERIC = {"numpy", "scipy", "torch"}
 IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
 CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
-LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "result", "registration"}
+LOGIC = CORE | {"geometry", "phantoms", "quality", "files", "maps", "result", "registration"}
 SLICER = {"slicer", "vtk"}
+IN_THE_APPLICATION = {"qt", "ctk", "PyTorchUtils", "SampleData"}
 NOT_IN_SLICER = {"nibabel", "pydicom", "tqdm"}
 # What each layer may import, besides itself, the basics and the standard library.
 ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
@@ -33,13 +34,16 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "transform"},
     "files": IMAGING | {"PIL", "nibabel", "pydicom", "geometry", "transform"},
     "record": IMAGING | {"pose", "geometry", "transform", "quality"},
-    "result": IMAGING | {"geometry", "transform", "quality", "files", "record"},
+    "maps": IMAGING | {"geometry", "transform", "quality", "files", "record"},
+    "result": IMAGING | {"geometry", "transform", "quality", "files", "maps", "record"},
     "registration": NUMERIC | LOGIC,
     "cohort": NUMERIC | LOGIC,
-    "commands": NUMERIC | IMAGING | LOGIC | {"cohort"},
+    "motion": NUMERIC | IMAGING | LOGIC | {"PIL"},
+    "atlas": NUMERIC | IMAGING | LOGIC | {"PIL", "cohort"},
+    "commands": NUMERIC | IMAGING | LOGIC | {"cohort", "motion", "atlas"},
     "cli": {"commands", "tqdm"},
-    "scene": IMAGING | LOGIC | SLICER,
-    "gui": IMAGING | LOGIC | SLICER | {"scene", "qt", "ctk", "PyTorchUtils", "SampleData", "torch", "packaging"},
+    "scene": IMAGING | LOGIC | SLICER | {"motion"},
+    "gui": IMAGING | LOGIC | SLICER | {"motion", "scene", "torch", "packaging"} | IN_THE_APPLICATION,
     "__init__": set(),
     "__main__": {"cli"},
 }

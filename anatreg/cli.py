@@ -21,6 +21,9 @@ COMMANDS = {
     "shape": "Align two organ surfaces.",
     "apply": "Carry scans, segmentations, models and markups across a result.",
     "batch": "Align every pair in a list, and sum them up in one table.",
+    "sequence": "Follow the motion through the frames of a heartbeat or a breath.",
+    "atlas": "Build the mean shape of a cohort, with its modes of variation.",
+    "maps": "Write the displacement, volume change, strain and error of a result as images.",
     "demo": "Align a generated vessel tree, an organ, and a liver with its veins.",
     "train": "Train a shape network on your own shapes, on generated ones, or on both.",
 }
