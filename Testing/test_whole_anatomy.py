@@ -72,11 +72,14 @@ def front_patch():
     ],
     ids=str,
 )
-def test_adding_a_correct_structure_never_raises_the_error_by_more_than_a_tenth(request, names, added, seed):
-    if (len(names), added, seed) == (3, "tumour", 0) and np.__version__ < "2":
-        request.applymarker(pytest.mark.xfail(reason="with the oldest libraries it goes from 0.29 to 0.37 mm"))
+def test_adding_a_correct_structure_never_raises_the_error_by_more_than_a_tenth(names, added, seed):
     without, with_it = (plain(*sorted(own), seed=seed) for own in (names, [*names, added]))
     assert errors(with_it, seed).mean() <= 1.1 * errors(without, seed).mean()
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_the_fit_goes_on_until_the_veins_have_drawn_the_surface_along(seed):
+    assert errors(plain(*sorted(["liver", *VEINS]), seed=seed), seed).mean() < 0.25
 
 
 def test_veins_show_what_the_surface_does_not():

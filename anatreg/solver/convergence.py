@@ -18,6 +18,7 @@ TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the pa
 
 # These are in cells.
 SETTLED, SETTLED_LOCALLY = 0.02, 0.025  # moved in an iteration
+SETTLED_TOGETHER = 0.003  # vessels drag their organ's surface along itself, and its many springs make that slow
 STALE, STALE_IF_SURE = 0.05, (0.3, 0.15)  # moved since the neighbours were found; for vessels, and for surfaces
 MOST_NOISE = 0.3
 
@@ -27,6 +28,7 @@ def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[Stat
     bends, count = state.waves.bends, 0
     adaptation = Adaptation(em, step.cell) if bends and step.adapts and em.settings.adaptive_kernel else None
     fewest, most = step.annealing, step.most_iterations
+    settled = SETTLED_TOGETHER if len(step.levels) > 1 else SETTLED
     while True:
         progress("Bending" if bends else "Aligning", min(count / step.most_iterations, 1))
         em.expect()
@@ -36,7 +38,7 @@ def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[Stat
         if (count := count + 1) % em.settings.refresh_every:
             continue
         speed, local_speed, is_sure = _motion(em, state, step)
-        is_settled = count >= fewest and speed < SETTLED * step.cell and local_speed < SETTLED_LOCALLY * step.cell
+        is_settled = count >= fewest and speed < settled * step.cell and local_speed < SETTLED_LOCALLY * step.cell
         before = state.spectrum
         if bends and step.learns_kernel:
             state = _with_fitted_spectrum(em, state)
