@@ -40,12 +40,13 @@ class Pair:
     fixed: vtkPolyData | np.ndarray
     moving_truth: np.ndarray  # where both sides show the anatomy; inside the organ for shapes
     fixed_truth: np.ndarray
+    stop_at: str = "deformable"
 
 
-def generate(seed: int) -> Pair:
+def generate(seed: int, trouble: str = "") -> Pair:
     rng = np.random.default_rng(seed)
     kind = ("vessels", "shape")[seed % 2]
-    trouble = str(rng.choice(list(TROUBLES), p=np.array(list(TROUBLES.values())) / sum(TROUBLES.values())))
+    trouble = trouble or str(rng.choice(list(TROUBLES), p=np.array(list(TROUBLES.values())) / sum(TROUBLES.values())))
     make = generated_tree if kind == "vessels" else generated_organ
     anatomy = make(rng)
     other = make(rng) if trouble == "unrelated" else anatomy
