@@ -33,7 +33,7 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "phantoms": IMAGING | {"geometry"},
     "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "transform"},
     "files": IMAGING | {"PIL", "nibabel", "pydicom", "geometry", "transform"},
-    "record": IMAGING | {"pose", "geometry", "transform", "quality"},
+    "record": IMAGING | {"alignment", "pose", "geometry", "transform", "quality"},
     "maps": IMAGING | {"geometry", "transform", "quality", "files", "record"},
     "result": IMAGING | {"geometry", "transform", "quality", "files", "maps", "record"},
     "registration": NUMERIC | LOGIC,

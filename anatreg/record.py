@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from anatreg.alignment import Alignment, Fits
 from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import Options
 from anatreg.points import PointPairs
@@ -30,6 +31,12 @@ class Record:
     initial_affine: np.ndarray | None = field(default=None, repr=False)  # from fixed to moving points, in LPS
     pose: PoseSupport = field(default=PoseSupport(), repr=False)
     unpaired: dict[str, list[str]] = field(default_factory=dict)  # names without a partner, by side
+    fits: Fits | None = field(default=None, repr=False)  # what a later registration can go on from
+    is_resumed: bool = False  # it went on from an earlier one
+
+    @property
+    def alignment(self) -> Alignment:
+        return Alignment(self.warp, self.pose, self.fits, self.is_resumed)
 
     @cached_property
     def quality(self) -> Quality:

@@ -73,6 +73,14 @@ class Waves:
             matrices[-1][:ZERO_LAYERS] = matrices[-1][-ZERO_LAYERS:] = 0
         return matrices
 
+    def of_splines(self, spacing: np.ndarray, nodes: np.ndarray) -> list[np.ndarray]:
+        """For each axis, (nodes, waves): how much of each wave the cubic B-splines of another lattice hold."""
+        matrices = []
+        for axis, (step, count) in enumerate(zip(spacing, nodes, strict=True)):
+            places = self.box.low[axis] + step * (np.arange(count) - BORDER)
+            matrices.append(step * self._along(axis, places).T * np.sinc(self._by_axis[axis] * step / (2 * np.pi)) ** 4)
+        return matrices
+
     def adopt(self, parameters: Tensor, other: "Waves") -> Tensor:
         """The same field as `parameters` (3, 4 + waves) of another basis, less any waves that this one lacks."""
         adopted = parameters.new_zeros(3, AFFINE_TERMS + len(self.wavenumbers))

@@ -8,7 +8,6 @@ import torch
 
 from anatreg.clouds.frame import moved
 from anatreg.clouds.framed import Framed
-from anatreg.clouds.overlap import unseen_shares
 from anatreg.network.predict import load_network, predict_displacements
 from anatreg.options import Options
 from anatreg.points import in_order, main_points
@@ -18,13 +17,13 @@ from anatreg.pose.support import PoseSupport, Rival
 from anatreg.progress import Progress, part_of
 from anatreg.solver.export import to_warp
 from anatreg.solver.pose_choice import choose_pose, settle_the_pose
-from anatreg.solver.refinement import Refinement, followed, has_few_points
+from anatreg.solver.refinement import Refinement, followed, has_few_points, is_a_part, is_smaller
+from anatreg.solver.settled import FittedBody, Origin
 from anatreg.solver.trials import Guesser, Guides, OrganTrials, TreeTrials, Trial
 from anatreg.solver.workspace import Workspace
 from anatreg.transform.inversion import inverted
-from anatreg.transform.warp import Warp, apply_affine
+from anatreg.transform.warp import apply_affine
 
-CLEARLY_MORE = 0.1  # of a side, out of the other's view
 ANOTHER_POSE = 0.2  # radii between two fits
 
 
@@ -33,8 +32,7 @@ class BodyFit:
         self._body, self._options, self._device = body, options, device
         sides = Framed.with_vessels(body.fixed, device), Framed.with_vessels(body.moving, device)
         self._is_organ = sides[0].cloud.is_surface
-        sizes = [side.amount if self._is_organ else side.spread.radius for side in sides]
-        self._fixed_is_smaller = sizes[0] <= sizes[1]
+        self._fixed_is_smaller = is_smaller(*sides)
         self._small, self._large = in_order(*sides, self._fixed_is_smaller)
         self._marks = in_order(body.guides.fixed, body.guides.moving, self._fixed_is_smaller) if body.guides else None
 
@@ -61,18 +59,21 @@ class BodyFit:
         least = ANOTHER_POSE * self._large.spread.radius
         return PoseSupport(-float(best.cost), tuple(rival for rival in rivals if rival.distance > least))
 
-    def refined(self, trials: list[Trial], progress: Progress) -> Warp:
+    def refined(self, trials: list[Trial], progress: Progress) -> FittedBody:
         small, large, options, pose = self._small, self._large, self._options, trials[0].hypothesis
         if self._is_organ and options.mode == "instant" and options.stop_at == "deformable":
             space = Workspace.of(small, large, pose, self._fixed_is_smaller)
-            return to_warp(followed(space, self._guess(pose.matrix, roughly=False), self._marks), space)
-        is_backward = not self._fixed_is_smaller and _is_a_part(small, large, pose)
+            state = followed(space, self._guess(pose.matrix, roughly=False), self._marks)
+            return FittedBody(self._body, to_warp(state, space))
+        is_backward = not self._fixed_is_smaller and is_a_part(small, large, pose)
         if trials[0].learned and has_few_points(small, large):  # the guess then decides, so it is worth a closer look
             trials = [replace(trials[0], learned=self._guess(pose.matrix, roughly=False)), *trials[1:]]
         refinement = Refinement(small, large, self._fixed_is_smaller or is_backward, self._marks, options)
-        refine = refinement.rigid if options.stop_at == "rigid" else refinement.deformed
-        warp = refine(trials, part_of(progress, 0.0, 0.95))
-        return inverted(warp, part_of(progress, 0.95, 1.0)) if is_backward else warp
+        if options.stop_at == "rigid":
+            warp = refinement.rigid(trials, progress)
+            return FittedBody(self._body, inverted(warp) if is_backward else warp)
+        settled = refinement.deformed(trials, part_of(progress, 0.0, 0.95))
+        return FittedBody.first(Origin(self._body, settled, is_backward), part_of(progress, 0.95, 1.0))
 
     def _guess_by_vessels(self, pose: np.ndarray) -> Guides:
         """EM's, which finds the right branches from further off than closest points do."""
@@ -89,14 +90,3 @@ class BodyFit:
         sources, targets = predict_displacements(network, moving, fixed, roughly=roughly)
         targets = apply_affine(np.linalg.inv(to_moving), targets)
         return in_order(targets, sources, self._fixed_is_smaller)
-
-
-def _is_a_part(small: Framed, large: Framed, pose: Hypothesis) -> bool:
-    """Then it must give the mixture's centres.
-
-    Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
-    do no harm.
-    """
-    posed = small.cloud.moved(np.linalg.inv(large.to_world) @ pose.matrix @ small.to_world)
-    large_unseen, small_unseen = unseen_shares(large.cloud, posed)
-    return large_unseen > small_unseen + CLEARLY_MORE

@@ -5,6 +5,7 @@
 and between iterations estimates the kernel from what the field has needed so far.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ from anatreg.progress import Progress, part_of, silent
 from anatreg.solver.conjugate_gradients import Solver
 from anatreg.solver.convergence import converge
 from anatreg.solver.em import EM
-from anatreg.solver.schedule import Schedule, Step
+from anatreg.solver.schedule import Plan, Step
 from anatreg.solver.state import LANDMARKS_ON_THEIR_OWN, Problem, State
 from anatreg.terms.components import Components
 from anatreg.terms.distributions import FEWEST_DEGREES
@@ -33,6 +34,9 @@ from anatreg.terms.settings import Settings
 GUESS_SIGMA = 0.03
 GOOD_GUESS, POOR_GUESS = 0.007, 0.02  # the typical gap that one leaves
 SLACK_PER_UNSEEN, USUAL_UNSEEN = 5.0, 0.05
+
+Inherited = Sequence[Components]
+"""Each mixture's parameters in an earlier fit."""
 
 
 def follow(problem: Problem, state: State, guess: tuple[Tensor, Tensor], wavelength: float, steps: int) -> State:
@@ -49,12 +53,14 @@ def follow(problem: Problem, state: State, guess: tuple[Tensor, Tensor], wavelen
     return em.updated(state)
 
 
-def fit(problem: Problem, state: State, schedule: Schedule, progress: Progress = silent) -> State:
+def fit(
+    problem: Problem, state: State, schedule: Plan, progress: Progress = silent, inherited: Inherited = ()
+) -> State:
     """Goes on from `state` through the schedule's levels."""
     step, done, stiffness = schedule.first(), 0.0, problem.settings.stiffness
     while True:
         before, done = done, schedule.share_after(step)
-        em, state = start_level(problem, state, step)
+        em, state = start_level(problem, state, step, inherited)
         state, outcome = converge(em, state, step, part_of(progress, before, done))
         if schedule.ends_with(step):
             break
@@ -69,13 +75,15 @@ def fit(problem: Problem, state: State, schedule: Schedule, progress: Progress =
     return state
 
 
-def start_level(problem: Problem, state: State, step: Step) -> tuple[EM, State]:
+def start_level(problem: Problem, state: State, step: Step, inherited: Inherited = ()) -> tuple[EM, State]:
     """The field is sampled at each mixture's centres, then at the other terms' points, then at the body's nodes."""
     wavelength = max(step.wavelength, state.spectrum.shortest_wave())
-    if state.mean.any():
+    if step.keeps_waves:
+        wavelength = state.waves.wavelength
+    elif state.mean.any():
         wavelength = min(wavelength, state.waves.wavelength)
     state = state.with_waves(wavelength if step.bends and problem.settings.stop_at == "deformable" else np.inf)
-    terms = problem.terms if state.mixtures else (*problem.landmarks, *problem.ties)
+    terms = problem.terms if state.mixtures or inherited else (*problem.landmarks, *problem.ties)
     points = [level.centres.positions for level in step.levels] + [term.positions for term in terms]
     field = Field(state.waves, torch.cat([*points, *([problem.elastic.nodes] if problem.elastic else [])], dim=1))
     clusters = Clusters.around(problem.middles, field.positions)
@@ -85,6 +93,8 @@ def start_level(problem: Problem, state: State, step: Step) -> tuple[EM, State]:
         positions, own = level.centres.positions + displacements[:, span], clusters.only(span)
         if state.mixtures:
             components = state.mixtures[index].components.handed_on(state.mixtures[index].clusters, own)
+        elif inherited:
+            components = _averaged(inherited[index], len(level.centres))
         else:
             components = _first_components(level, positions, is_guessed=step.bends)
         # Two whole organs may still show different stretches of their vessels.
@@ -93,6 +103,11 @@ def start_level(problem: Problem, state: State, step: Step) -> tuple[EM, State]:
     state = replace(state, mixtures=tuple(mixtures))
     solver = Solver(field, state.spectrum.deviations(state.waves), clusters, problem.elastic)
     return EM([*mixtures, *terms], solver, state, problem.settings), state
+
+
+def _averaged(earlier: Components, count: int) -> Components:
+    nu, kappa = (values.mean().repeat(count) for values in (earlier.nu, earlier.kappa))
+    return Components(earlier.variances.clone(), nu, kappa, earlier.directional.signed)
 
 
 def _first_components(level: Resolution, positions: Tensor, is_guessed: bool) -> Components:

@@ -109,9 +109,7 @@ def _ranked(trials: list[Trial], radius: float) -> list[Trial]:
 def _given(small: Framed, large: Framed, stories: str, guides: Guides | None) -> list[Hypothesis]:
     """The hypotheses, if the pose needs no search."""
     if guides and settle_the_pose(guides):
-        scale = float(np.linalg.norm(guides[1].std(axis=0)) / np.linalg.norm(guides[0].std(axis=0)))
-        matrix = rescaled(rigid_fit(*guides), scale if abs(np.log(scale)) > OTHER_SCALE else 1, guides[0].mean(axis=0))
-        return [Hypothesis(matrix, is_whole) for is_whole in (False, True)]
+        return [Hypothesis(pose_between(*guides), is_whole) for is_whole in (False, True)]
     if stories == "keep":
         return [Hypothesis(np.eye(4), is_whole, is_anchored=True) for is_whole in (False, True)]
     if stories == "upright":
@@ -119,6 +117,12 @@ def _given(small: Framed, large: Framed, stories: str, guides: Guides | None) ->
         grown = rescaled(centred, growth_between(small, large), small.spread.centre)
         return [Hypothesis(np.eye(4), False, True), Hypothesis(np.eye(4), False), Hypothesis(grown, True, True)]
     return []
+
+
+def pose_between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """(4, 4), from pairs of (N, 3) points. It is rigid unless their sizes differ too much for a deformation."""
+    scale = float(np.linalg.norm(target.std(axis=0)) / np.linalg.norm(source.std(axis=0)))
+    return rescaled(rigid_fit(source, target), scale if abs(np.log(scale)) > OTHER_SCALE else 1, source.mean(axis=0))
 
 
 def _miss(hypothesis: Hypothesis, guides: Guides | None, large: Framed) -> float:

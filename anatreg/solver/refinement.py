@@ -10,6 +10,7 @@ import numpy as np
 from anatreg.clouds.cloud import every_nth
 from anatreg.clouds.frame import moved
 from anatreg.clouds.framed import Framed
+from anatreg.clouds.overlap import unseen_shares
 from anatreg.devices import on_device
 from anatreg.options import Options
 from anatreg.points import Orientation
@@ -22,6 +23,7 @@ from anatreg.solver.elastic_fit import ElasticFit
 from anatreg.solver.export import to_warp
 from anatreg.solver.fit import fit, follow
 from anatreg.solver.schedule import CELLS_PER_WAVE, Schedule
+from anatreg.solver.settled import Settled
 from anatreg.solver.state import Problem, State
 from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial
 from anatreg.solver.workspace import Workspace
@@ -41,6 +43,7 @@ STILL, STILL_PLACES = 0.02, 30.0  # the least motion to expect, and how much it 
 ROUGH_GAP, ROUGH_STIFFNESS = 0.018, 34000.0
 TORN = 0.32  # an organ that moved further is not held to where it lay
 TIES = 150
+CLEARLY_MORE = 0.1  # of a side, out of the other's view
 FINE_GUESS, GUESS_STEPS = 0.6, 8  # a wavelength, and steps of the solver
 
 
@@ -54,7 +57,7 @@ class Refinement:
     marks: Guides | None
     options: Options
 
-    def deformed(self, trials: list[Trial], progress: Progress) -> Warp:
+    def deformed(self, trials: list[Trial], progress: Progress) -> Settled:
         """The less of an organ is seen, the more the elastic body decides, and the less the spectral field may add.
 
         The less the body could follow what is seen, the more the network decides.
@@ -63,12 +66,12 @@ class Refinement:
         problem = self._problem(best.hypothesis)
         space = problem.space
         if not best.guess:
-            return to_warp(fit(problem, State.at_rest(problem), Schedule(space), progress), space)
+            return Settled.of(problem, fit(problem, State.at_rest(problem), Schedule(space), progress))
         if best.learned and has_few_points(small, large):
             # So few points cannot show how the surface slid, and EM only corrects the network's guess.
             state = follow(problem, State.at_rest(problem), space.enter(best.learned), FINE_GUESS, GUESS_STEPS)
-            return to_warp(
-                fit(problem, replace(state, mean=state.parameters), Schedule(space, FIRST_CELL), progress), space
+            return Settled.of(
+                problem, fit(problem, replace(state, mean=state.parameters), Schedule(space, FIRST_CELL), progress)
             )
         unseen = learned = 0.0
         if best.elastic:
@@ -87,7 +90,7 @@ class Refinement:
             state = replace(state, parameters=state.parameters.lerp(other.parameters, learned))
         spectrum = state.spectrum.times(DETAIL_IN_A_NARROW_VIEW**unseen)
         state = replace(state, mean=unseen * state.parameters, spectrum=spectrum)
-        return to_warp(fit(problem, state, Schedule(space, FIRST_CELL), progress), space)
+        return Settled.of(problem, fit(problem, state, Schedule(space, FIRST_CELL), progress))
 
     def rigid(self, trials: list[Trial], progress: Progress) -> Warp:
         """Follows the part that did not change, if there is one."""
@@ -110,9 +113,27 @@ class Refinement:
         return Warp(pose if self.small_gives_centres else np.linalg.inv(pose))
 
     def _problem(self, pose: Hypothesis) -> Problem:
-        space, options = Workspace.of(self.small, self.large, pose, self.small_gives_centres), self.options
-        settings = replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
-        return Problem(space, settings, _landmarks(space, self.marks))
+        space = Workspace.of(self.small, self.large, pose, self.small_gives_centres)
+        return Problem(space, settings_for(self.options), _landmarks(space, self.marks))
+
+
+def settings_for(options: Options) -> Settings:
+    return replace(METHODS[options.method], stop_at=options.stop_at, stiffness=options.stiffness)
+
+
+def is_smaller(one: Framed, other: Framed) -> bool:
+    return one.amount <= other.amount if one.cloud.is_surface else one.spread.radius <= other.spread.radius
+
+
+def is_a_part(small: Framed, large: Framed, pose: Hypothesis) -> bool:
+    """Then it must give the mixture's centres.
+
+    Centres with no data of their own creep onto the data's edge and crush the field there, while data with no centres
+    do no harm.
+    """
+    posed = small.cloud.moved(np.linalg.inv(large.to_world) @ pose.matrix @ small.to_world)
+    large_unseen, small_unseen = unseen_shares(large.cloud, posed)
+    return large_unseen > small_unseen + CLEARLY_MORE
 
 
 def has_few_points(small: Framed, large: Framed) -> bool:

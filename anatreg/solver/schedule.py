@@ -1,6 +1,7 @@
 """The coarse-to-fine plan. Lengths are in radii of the anatomy."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -42,6 +43,8 @@ class Step:
     adapts: bool = False  # the kernel may narrow locally
     is_last: bool = False
     fewest_iterations: int = 0
+    at_most: int = MOST_ITERATIONS
+    keeps_waves: bool = False  # of an earlier fit, however coarse this level is
 
     @property
     def centre_count(self) -> int:
@@ -59,7 +62,7 @@ class Step:
     @property
     def most_iterations(self) -> int:
         """Large levels get fewer."""
-        return max(9 if self.is_last else 6, min(MOST_ITERATIONS, WORK // self.centre_count // 3 * 3))
+        return min(self.at_most, max(9 if self.is_last else 6, WORK // self.centre_count // 3 * 3))
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,37 @@ class Outcome:
 
     is_sure: bool  # directions agree, so the centres have found their own vessel or wall
     was_quick: bool
+
+
+class Plan(Protocol):
+    """The levels of a fit, one after another."""
+
+    def first(self) -> Step: ...
+
+    def after(self, step: Step, outcome: Outcome) -> Step: ...
+
+    def ends_with(self, step: Step) -> bool: ...
+
+    def share_after(self, step: Step) -> float: ...
+
+
+@dataclass(frozen=True)
+class LastLevel:
+    """The plan of a refit."""
+
+    step: Step
+
+    def first(self) -> Step:
+        return self.step
+
+    def after(self, step: Step, outcome: Outcome) -> Step:
+        return step
+
+    def ends_with(self, step: Step) -> bool:
+        return True
+
+    def share_after(self, step: Step) -> float:
+        return 1.0
 
 
 class Schedule:
@@ -86,10 +120,13 @@ class Schedule:
         if self._first_cell < COARSEST_CELL:
             return replace(self._step_at(self._first_cell, is_sure=True), fewest_iterations=FEWEST_AFTER_A_GUESS)
         levels = [
-            _resolution(pair, clouds, np.full(len(pair.spacings), COARSEST_CELL), SEARCHING)
+            resolution(pair, clouds, np.full(len(pair.spacings), COARSEST_CELL), SEARCHING)
             for pair, clouds in zip(self._pairs, self._first, strict=True)
         ]
         return Step(tuple(levels), COARSEST_CELL, bends=False)
+
+    def last(self) -> Step:
+        return self._step_at(self._last_cell, is_sure=True)
 
     def after(self, step: Step, outcome: Outcome) -> Step:
         """An easy fit skips every other level."""
@@ -123,16 +160,16 @@ class Schedule:
         for pair, both, own in zip(self._pairs, clouds, cells, strict=True):
             if is_last:
                 noise = (NOISE * pair.spacings).clip(1e-4)
-                levels.append(_resolution(pair, both, own, LAST_SURE if is_sure else LAST_SEARCHING, noise))
+                levels.append(resolution(pair, both, own, LAST_SURE if is_sure else LAST_SEARCHING, noise))
             else:
-                levels.append(_resolution(pair, both, own, SURE[pair.centres.is_surface] if is_sure else SEARCHING))
+                levels.append(resolution(pair, both, own, SURE[pair.centres.is_surface] if is_sure else SEARCHING))
         is_near_end = cell < min(LEARNS_BELOW * self._last_cell, COARSEST_CELL) or count > ENOUGH_POINTS / 3
         learns = not self._down_to and (is_last or is_near_end)
         adapts = not self._down_to and cell < 0.1
         return Step(tuple(levels), cell, learns_kernel=learns, adapts=adapts, is_last=is_last)
 
 
-def _resolution(
+def resolution(
     pair: CloudPair, clouds: tuple[Cloud, Cloud], cells: np.ndarray, sigmas: np.ndarray, noise: np.ndarray | float = 0.0
 ) -> Resolution:
     """If close points counted in full, the field would bend to their shared errors."""

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from anatreg.clouds.clusters import cluster_middles
 from anatreg.priors.elastic import ElasticPrior
-from anatreg.priors.local import LocalKernel
+from anatreg.priors.field import Field
+from anatreg.priors.local import LocalField, LocalKernel
 from anatreg.priors.spectrum import Spectrum
 from anatreg.priors.waves import AFFINE_TERMS, Box, Waves
 from anatreg.solver.workspace import Workspace
@@ -84,3 +85,12 @@ class State:
             parameters=waves.adopt(self.parameters, self.waves),
             mean=waves.adopt(self.mean, self.waves),
         )
+
+    def in_box(self, box: Box) -> "State":
+        """For a box with the same walls and another margin."""
+        return replace(self, waves=Waves(box, self.waves.wavelength))
+
+    def displacements(self, positions: Tensor) -> Tensor:
+        """(3, N), at (3, N) positions near the anatomy."""
+        wide = Field(self.waves, positions).displacements(self.parameters)
+        return wide + LocalField(self.local, positions).displacements(self.coefficients) if len(self.local) else wide

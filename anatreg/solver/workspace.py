@@ -1,6 +1,6 @@
 """The space that a fit works in: the larger side's principal frame, with its radius as the unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -8,9 +8,9 @@ from torch import Tensor
 
 from anatreg.clouds.cloud import Cloud, columns
 from anatreg.clouds.framed import Framed
-from anatreg.points import in_order
+from anatreg.points import OrientedPoints, in_order, main_points
 from anatreg.pose.hypotheses import Hypothesis
-from anatreg.transform.warp import apply_affine
+from anatreg.transform.warp import affine_from, apply_affine
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,20 @@ class Workspace:
     @property
     def device(self) -> torch.device:
         return self.pairs[0].centres.positions.device
+
+    def turned_to(self, axes: np.ndarray) -> "Workspace":
+        """In a frame with these (3, 3) axes of the centres' world."""
+        turn = affine_from(self.to_centres[:3, :3].T @ axes / np.linalg.norm(self.to_centres[:3, 0]), np.zeros(3))
+        pairs = tuple(
+            replace(one, centres=one.centres.moved(turn.T), data=one.data.moved(turn.T)) for one in self.pairs
+        )
+        return replace(self, pairs=pairs, to_centres=self.to_centres @ turn, to_data=self.to_data @ turn)
+
+    def cloud_of(self, points: OrientedPoints, to_world: np.ndarray) -> Cloud:
+        """Other points of one side. `to_world` is `to_centres` or `to_data`."""
+        unit = float(np.linalg.norm(to_world[:3, 0]))
+        points = points if self.is_whole else main_points(points)
+        return Cloud.of(points, self.device, to_world[:3, 3], unit, to_world[:3, :3] / unit)
 
     def enter(self, pairs: tuple[np.ndarray, np.ndarray]) -> tuple[Tensor, Tensor]:
         """From (N, 3) points of the smaller and the larger side, to (3, N) points of the field and their shifts."""

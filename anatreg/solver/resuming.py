@@ -1,0 +1,165 @@
+"""A refit: a smooth correction of an earlier field, and then EM's last level if gaps or landmarks still ask for it.
+
+Lengths are in radii of the anatomy.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anatreg.clouds.cloud import dots
+from anatreg.clouds.pooling import pool
+from anatreg.devices import on_device
+from anatreg.points import OrientedPoints, PointPairs, Structures, in_order, parts_of
+from anatreg.pose.bodies import Body
+from anatreg.priors.waves import Box
+from anatreg.progress import Progress, part_of
+from anatreg.solver.correction import LEAST_SIGMA, NearestGaps, added, correction
+from anatreg.solver.fit import fit
+from anatreg.solver.schedule import LAST_SURE, NOISE, LastLevel, Step, resolution
+from anatreg.solver.settled import FittedBody, Origin, Settled
+from anatreg.solver.state import FADE_MARGIN, State
+from anatreg.terms.landmarks import ACCURACY, Landmarks
+
+SMALL_MOVEMENT = 0.15  # from the origin, as a root mean square
+LEAST_CLEARANCE = FADE_MARGIN / 2  # from the walls at which the field ends
+STRAYS = 0.02  # of the centres
+OTHER_VIEW, OTHER_SAMPLING = 1.3, 2.0  # factors on a side's length or area, and on its number of points
+WIDEST_GAP = 5.0  # in usual gaps: a wider one counts as no more
+AS_CLOSE, LOST = 1.15, 1.2  # factors on the origin's gaps
+ITERATIONS, TO_TIGHTEN = 6, 9  # of the last level, and while the spring of a missed landmark tightens
+
+Marks = tuple[Tensor, Tensor]
+"""(3, N) landmarks in the field's frame, and their shifts."""
+
+
+def refitted(earlier: FittedBody, body: Body, progress: Progress) -> FittedBody | None:
+    """None if too much has changed."""
+    progress("Correcting", 0.0)
+    origin = earlier.origin
+    if origin is None or not _can_go_on(origin.body, body) or (now := _with_inputs(origin, body)) is None:
+        return None
+    marks = marks_of(now, body.guides, origin.is_backward)
+    if (found := corrected(now, marks, earlier.change)) is None:
+        return None
+    now, change, gaps = found
+    usual = _squared_gaps(origin.settled)
+    is_sure = all(one.components.trust == 1 for one in now.matched)  # or else the nearest data are a poor guess
+    miss = _worst_miss(now.state, marks)
+    if not is_sure or gap_growth(gaps, usual) > AS_CLOSE or miss > ACCURACY:
+        now = _after_the_last_level(now, miss > 2 * ACCURACY, part_of(progress, 0.3, 0.95))
+        if gap_growth(_squared_gaps(now), usual) > LOST:
+            return None
+    return FittedBody(body, now.to_warp(origin.is_backward, part_of(progress, 0.95, 1.0)), origin, change)
+
+
+def marks_of(fitted: Settled, guides: PointPairs | None, is_backward: bool) -> Marks | None:
+    space = fitted.problem.space
+    fixed_is_smaller = space.small_gives_centres != is_backward
+    return space.enter(in_order(guides.fixed, guides.moving, fixed_is_smaller)) if guides else None
+
+
+def corrected(fitted: Settled, marks: Marks | None, start: State | None) -> tuple[Settled, State, list[Tensor]] | None:
+    """The fit with its smooth change, that change, and the squared gaps that are left. None unless it is small."""
+    problem, box = fitted.problem, fitted.state.waves.box
+    points = [one.centres.positions for one in fitted.matched] + ([marks[0]] if marks else [])
+    if (clearance := float(_clearances(box, torch.cat(points, dim=1)).min())) < LEAST_CLEARANCE:
+        return None
+    fitted = replace(fitted, state=fitted.state.in_box(replace(box, margin=min(box.margin, clearance))))
+    found = correction(fitted, marks, start)
+    if found.size > SMALL_MOVEMENT:
+        return None
+    if elastic := problem.elastic:
+        problem = replace(
+            problem, elastic=replace(elastic, rest=elastic.rest + found.change.displacements(elastic.nodes))
+        )
+    problem = replace(problem, landmarks=(Landmarks(*marks),) if marks else ())
+    return Settled(problem, added(fitted.state, found.change), fitted.matched), found.change, found.squared_gaps
+
+
+def _after_the_last_level(fitted: Settled, must_tighten: bool, progress: Progress) -> Settled:
+    problem = fitted.problem
+    levels = tuple(
+        resolution(pair, (own.centres, own.data), own.cells, LAST_SURE[1:4], (NOISE * pair.spacings).clip(1e-4))
+        for pair, own in zip(problem.space.pairs, fitted.matched, strict=True)
+    )
+    cell = min(own.cells.min() for own in fitted.matched)
+    step = Step(levels, cell, learns_kernel=True, adapts=cell < 0.1, is_last=True, at_most=ITERATIONS, keeps_waves=True)
+    if must_tighten:
+        step = replace(step, fewest_iterations=TO_TIGHTEN, at_most=TO_TIGHTEN)
+    inherited = [one.components for one in fitted.matched]
+    return Settled.of(problem, fit(problem, fitted.state, LastLevel(step), progress, inherited))
+
+
+def _with_inputs(origin: Origin, body: Body) -> Settled | None:
+    """The origin with today's points at its last level. None if they lie outside its field."""
+    first, matched = origin.settled, []
+    space, box = first.problem.space, first.state.waves.box
+    before, now = (in_order(one.fixed, one.moving, not origin.is_backward) for one in (origin.body, body))
+    for kind, own in enumerate(first.matched):
+        centres, data = own.centres, own.data
+        if not are_same(before[0], now[0]):
+            centres = pool(space.cloud_of(now[0][kind], space.to_centres), own.cells)
+            inside = centres.only(_clearances(box, centres.positions) > LEAST_CLEARANCE)
+            if len(inside) < (1 - STRAYS) * len(centres) or len(inside.part_sizes) < len(centres.part_sizes):
+                return None
+            centres = inside
+        if not are_same(before[1], now[1]):
+            data = pool(space.cloud_of(now[1][kind], space.to_data), own.cells)
+        matched.append(replace(own, centres=centres, data=data))
+    return replace(first, matched=tuple(matched))
+
+
+def _clearances(box: Box, positions: Tensor) -> Tensor:
+    """(N,): how far (3, N) positions keep from the box's walls."""
+    low, size = (on_device(values[:, None], positions.device) for values in (box.low, box.size))
+    return torch.minimum(positions - low, low + size - positions).amin(0)
+
+
+def are_same(first: Structures, second: Structures) -> bool:
+    return len(first) == len(second) and all(
+        np.array_equal(one.positions, other.positions) and np.array_equal(parts_of(one), parts_of(other))
+        for one, other in zip(first, second, strict=True)
+    )
+
+
+def _can_go_on(before: Body, now: Body) -> bool:
+    """The priors suit only a like view, and a landmark that was taken back has left its mark on them."""
+    if before.guides:
+        kept = now.guides.moving if now.guides else np.empty((0, 3))
+        if not np.isclose(before.guides.moving[:, None], kept).all(axis=2).any(axis=1).all():
+            return False
+    kinds = (*before.moving, *before.fixed), (*now.moving, *now.fixed)
+    return len(kinds[0]) == len(kinds[1]) and all(map(_are_alike, *kinds))
+
+
+def _are_alike(one: OrientedPoints, other: OrientedPoints) -> bool:
+    return bool(
+        one.orientation is other.orientation
+        and np.array_equal(np.unique(parts_of(one)), np.unique(parts_of(other)))
+        and abs(np.log(one.weights.sum() / other.weights.sum())) < np.log(OTHER_VIEW)
+        and abs(np.log(len(one) / len(other))) < np.log(OTHER_SAMPLING)
+    )
+
+
+def _squared_gaps(fitted: Settled) -> list[Tensor]:
+    return [NearestGaps(one, fitted.state).squared_gaps() for one in fitted.matched]
+
+
+def gap_growth(squared_gaps: list[Tensor], usual: list[Tensor]) -> float:
+    """By what factor the gaps have grown, in the kind of structure where they have most."""
+    factors = []
+    for now, before in zip(squared_gaps, usual, strict=True):
+        most = WIDEST_GAP**2 * (2 * before.median() + LEAST_SIGMA**2)
+        sizes = [squares.minimum(most).mean() + LEAST_SIGMA**2 for squares in (now, before)]
+        factors.append(float((sizes[0] / sizes[1]).sqrt()))
+    return max(factors)
+
+
+def _worst_miss(state: State, marks: Marks | None) -> float:
+    if marks is None:
+        return 0.0
+    misses = marks[1] - state.displacements(marks[0])
+    return float(dots(misses, misses).max().sqrt())
