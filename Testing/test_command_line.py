@@ -16,7 +16,7 @@ from anatreg.cli import main
 from anatreg.files.carrying.models import write_model
 from anatreg.geometry.polylines import polyline_model
 
-OUTPUTS = ["overlay.png", "report.json", "transform.h5"]
+OUTPUTS = ["error_grid.nrrd", "overlay.png", "report.json", "transform.h5"]
 TREES = "vessels moving.vtp fixed.vtp"
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from anatreg.errors import InputError
 from anatreg.files.arrays import numbers_in
 from anatreg.files.outputs import write_result
+from anatreg.maps.maps import Maps, Reference
 from anatreg.quality.uncertainty import BOUND_90
 from anatreg.record import Record
 from anatreg.space import to_lps
@@ -34,8 +35,12 @@ class Result(Record):
         """The error that nine points in ten stay below."""
         return BOUND_90 * self.expected_error(points)
 
+    def maps(self, reference: Reference | None = None, *, side: str = "fixed", spacing: float | None = None) -> Maps:
+        """Displacement, volume change, strain and expected error on the grid of `reference`, an image of `side`."""
+        return Maps.of(self, reference, side, spacing)
+
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes transform.h5, report.json and overlay.png. An earlier result is replaced only with `overwrite`."""
+        """Writes the transform, its expected error, a report and a picture. Only `overwrite` replaces earlier ones."""
         write_result(self, Path(folder), overwrite)
 
     def _at(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from anatreg.record import Record
 
 # The report is last, so a folder that has one has the rest.
-TRANSFORM, OVERLAY, REPORT = FILES = "transform.h5", "overlay.png", "report.json"
+TRANSFORM, ERROR_GRID, OVERLAY, REPORT = FILES = "transform.h5", "error_grid.nrrd", "overlay.png", "report.json"
 
 
 def check_output(folder: Path, overwrite: bool) -> None:
@@ -30,14 +30,16 @@ def check_output(folder: Path, overwrite: bool) -> None:
 def write_result(result: "Record", folder: Path, overwrite: bool, more: Mapping[str, Any] | None = None) -> None:
     """`more` is added to the report."""
     # Imported late, so that a folder can be refused without waiting for torch to load.
+    from anatreg.files.error_grid import ErrorGrid
     from anatreg.files.overlay import draw_overlay
     from anatreg.files.transforms import write_transform
 
-    report, picture = {**report_of(result), **(more or {})}, draw_overlay(result)
+    report, picture, errors = {**report_of(result), **(more or {})}, draw_overlay(result), ErrorGrid.of(result)
     check_output(folder, overwrite)
     with whole_files(folder, FILES, overwrite) as staging:
         picture.save(staging / OVERLAY, compress_type=zlib.Z_RLE)  # the quickest, and about as small
         (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
+        errors.write(staging / ERROR_GRID)
         write_transform(result.warp, staging / TRANSFORM)
 
 

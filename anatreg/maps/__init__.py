@@ -1,0 +1,1 @@
+"""What a transform does to tissue, as images and on surfaces."""
