@@ -1,15 +1,13 @@
 """One pair of a cohort, registered or found done."""
 
-import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
 from anatreg import __version__
 from anatreg.cohort.pairs import Pair
+from anatreg.cohort.resuming import fingerprint_of
 from anatreg.errors import InputError
 from anatreg.files.outputs import check_output, read_report, write_result
-from anatreg.files.reading import check_readable
 
 FINGERPRINT_FORMAT = "0.1.0"  # stored results hold it, so it does not follow the package's version
 
@@ -39,18 +37,4 @@ def run_pair(pair: Pair, output: Path, overwrite: bool) -> dict[str, Any]:
 
 
 def _fingerprint(pair: Pair) -> str:
-    """Files count by their contents, so a cohort can be moved or copied between runs."""
-    job = json.dumps([FINGERPRINT_FORMAT, pair.kind, pair.arguments], sort_keys=True, default=_digest)
-    return hashlib.sha256(job.encode()).hexdigest()
-
-
-def _digest(path: Path) -> str:
-    from anatreg.files.folders import structure_files  # it loads ITK, which only a worker needs
-
-    if files := structure_files(path):  # their names pair them
-        return hashlib.sha256(ascii({name: _digest(one) for name, one in files.items()}).encode()).hexdigest()
-    if path.is_dir():  # of DICOM slices
-        return hashlib.sha256(str(sorted(_digest(one) for one in path.iterdir() if one.is_file())).encode()).hexdigest()
-    check_readable(path)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return fingerprint_of([FINGERPRINT_FORMAT, pair.kind, pair.arguments])

@@ -1,14 +1,12 @@
 """The list of pairs."""
 
-import hashlib
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
+from anatreg.cohort.file_names import file_name_for
 from anatreg.errors import InputError
 from anatreg.files.sheets import Row, Sheet, read_sheet
 from anatreg.files.treatments import parse_treatments
@@ -19,8 +17,6 @@ FILE_COLUMNS = "moving", "fixed", "moving_landmarks", "fixed_landmarks", "initia
 SEGMENT_COLUMNS = "segment", "moving_segment", "fixed_segment"
 ANSWERS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 NAME_COLUMNS = "name", "id", "case", "subject", "patient"
-LONGEST_FOLDER_NAME = 50  # in characters, of up to four bytes each
-_PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]*\w)?", re.IGNORECASE)  # Windows reserves those
 
 
 @dataclass(frozen=True)
@@ -32,12 +28,7 @@ class Pair:
 
     @property
     def folder_name(self) -> str:
-        """The name if every system allows it. Without dots or slashes it can name no other place or file."""
-        name = normalize("NFC", self.name)
-        if _PLAIN_NAME.fullmatch(name) and len(name) <= LONGEST_FOLDER_NAME:
-            return name
-        words = re.findall(r"\w+", name[:LONGEST_FOLDER_NAME])
-        return "-".join([*words, hashlib.sha256(name.encode()).hexdigest()[:8]])
+        return file_name_for(self.name)
 
 
 def read_pairs(path: Path, kind: str | None, defaults: Mapping[str, Any]) -> tuple[list[Pair], list[str]]:

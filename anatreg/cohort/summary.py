@@ -87,7 +87,7 @@ def _row(entry: Entry) -> list[str]:
         return words
     values = [entry.figure(measure, stage) for measure in MEASURES for stage in STAGES]
     values += [entry.report["matched_moving"], entry.report["matched_fixed"], sum(entry.report["seconds"].values())]
-    return [*words, *map(_cell, values), f"{entry.pair.folder_name}/{REPORT}"]
+    return [*words, *map(cell, values), f"{entry.pair.folder_name}/{REPORT}"]
 
 
 def _structure_table(entries: Sequence[Entry]) -> list[list[str]]:
@@ -99,13 +99,13 @@ def _structure_table(entries: Sequence[Entry]) -> list[list[str]]:
         name, report = as_text(entry.pair.name), entry.report or {}
         for one in listed_structures(report):
             values = [*(one[stage][measure] for measure, stage in figures), *(one[key] for key in others)]
-            rows.append([name, as_text(one["name"]), one["kind"], one["role"], *map(_cell, values)])
+            rows.append([name, as_text(one["name"]), one["kind"], one["role"], *map(cell, values)])
         for side, alone in report.get("unpaired", {}).items():
             rows += [[name, as_text(one), "", f"only {side}", *[""] * (len(rows[0]) - 4)] for one in alone]
     return rows
 
 
-def _cell(value: float | None) -> str:
+def cell(value: float | None) -> str:
     return "" if value is None else f"{value:.6g}"
 
 

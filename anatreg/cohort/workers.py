@@ -51,8 +51,18 @@ def run_in_workers(
             worker.stop()
 
 
-def _in_words(error: BaseException, worker: _Worker) -> str:
-    if isinstance(error, BrokenExecutor):
+def run_here(work: Callable[[Any], Any], jobs: Sequence[object]) -> Generator[tuple[int, Any, str], None, None]:
+    """The same in this process, for a caller that cannot start others."""
+    for index, job in enumerate(jobs):
+        try:
+            outcome = index, work(job), ""
+        except Exception as error:
+            outcome = index, None, _in_words(error)
+        yield outcome
+
+
+def _in_words(error: BaseException, worker: _Worker | None = None) -> str:
+    if worker and isinstance(error, BrokenExecutor):
         return f"The worker crashed (status {worker.process.exitcode}); it may have run out of memory."
     return str(error) if isinstance(error, AnatregError | OSError) else f"{type(error).__name__}: {error}"
 

@@ -1,13 +1,13 @@
 """`anatreg batch`."""
 
 import argparse
-import shutil
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from anatreg.cohort.job import run_pair
 from anatreg.cohort.pairs import read_pairs
+from anatreg.cohort.resuming import tidy_folder
 from anatreg.cohort.summary import PAGE, TABLE, Entry, check_summary, tally, write_summary
 from anatreg.cohort.workers import run_in_workers
 from anatreg.commands.registering import (
@@ -18,7 +18,6 @@ from anatreg.commands.registering import (
     given_options,
 )
 from anatreg.errors import InputError
-from anatreg.files.whole import SCRATCH_PREFIX
 from anatreg.progress import Progress
 
 
@@ -48,27 +47,14 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     check_summary(output, pairs, arguments.overwrite, arguments.pairs)
     if unused:
         print(f"These columns are not used: {', '.join(unused)}.")
-    is_new = not output.exists()
-    output.mkdir(parents=True, exist_ok=True)
-    _sweep(output)
     entries: dict[int, Entry] = {}
     work = partial(run_pair, output=output, overwrite=arguments.overwrite)
-    try:
+    with tidy_folder(output):
         with closing(run_in_workers(work, pairs, arguments.workers)) as outcomes:
             for index, report, error in outcomes:
                 entry = entries[index] = Entry(pairs[index], report, error)
                 print(f"{len(entries)}/{len(pairs)} {entry.pair.name}: {entry.verdict}. {entry.reason}", flush=True)
         ordered = [entries[index] for index in range(len(pairs))]
         write_summary(output, ordered)
-    finally:
-        _sweep(output)
-        if is_new and not any(output.iterdir()):
-            output.rmdir()
     print(f"{tally(ordered)}. The table is {output / TABLE}, beside {PAGE}.")
     return ALIGNMENT_FAILED if any(entry.verdict in ("failed", "error") for entry in ordered) else 0
-
-
-def _sweep(output: Path) -> None:
-    """Removes what a worker was writing when it was killed."""
-    for scratch in [*output.glob(f"{SCRATCH_PREFIX}*"), *output.glob(f"*/{SCRATCH_PREFIX}*")]:
-        shutil.rmtree(scratch, ignore_errors=True)

@@ -80,7 +80,7 @@ def model_in_lps(name: str, model: vtkPolyData, space: str) -> vtkPolyData:
         copy.GetPointData().SetNormals(numpy_to_vtk(to_lps(vtk_to_numpy(normals)[finite], space), deep=True))
     for array_name in RADIUS_ARRAYS:
         if radii := model.GetPointData().GetArray(array_name):
-            _add_array(copy, array_name, vtk_to_numpy(radii)[finite])
+            add_array(copy, array_name, vtk_to_numpy(radii)[finite])
     return copy
 
 
@@ -96,7 +96,7 @@ def cell_array(sizes: np.ndarray, corners: np.ndarray) -> vtkCellArray:
     return cells
 
 
-def _add_array(model: vtkPolyData, name: str, values: np.ndarray) -> None:
+def add_array(model: vtkPolyData, name: str, values: np.ndarray) -> None:
     array = numpy_to_vtk(values.astype(values.dtype.newbyteorder("=")), deep=True)
     array.SetName(name)
     model.GetPointData().AddArray(array)
@@ -120,7 +120,7 @@ def _ply_model(ply: PlyFile) -> vtkPolyData:
                 np.column_stack([ply.column(one) for one in parts]),
                 [one for one in left if one not in parts],
             )
-            _add_array(model, name, values.astype(np.uint8) if ply.is_text and name.startswith("RGB") else values)
+            add_array(model, name, values.astype(np.uint8) if ply.is_text and name.startswith("RGB") else values)
     model.GetPointData().SetActiveNormals("Normals")
     return model
 

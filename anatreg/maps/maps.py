@@ -11,7 +11,6 @@ from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
-from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.errors import InputError
@@ -21,6 +20,7 @@ from anatreg.files.grid import Grid
 from anatreg.files.images import as_volume, read_image
 from anatreg.files.inputs import Source, load_structure
 from anatreg.files.limits import check_voxel_count
+from anatreg.files.models import add_array
 from anatreg.files.segments import SegmentChoice
 from anatreg.files.streamed_nrrd import VOXEL_TYPE, begin_nrrd
 from anatreg.files.whole import check_file, whole_files
@@ -102,9 +102,7 @@ class Maps:
         model = vtkPolyData()
         model.ShallowCopy(Surface.from_arrays(to_lps(vertices, self.space), faces))
         for name, one in {SIGNED_CHANGE: signed_change(self._deformation, vertices, faces), **values}.items():
-            array = numpy_to_vtk(np.ascontiguousarray(one, np.float32), deep=True)
-            array.SetName(name)
-            model.GetPointData().AddArray(array)
+            add_array(model, name, one.astype(np.float32))
         model.GetPointData().SetActiveScalars(SIGNED_CHANGE)
         model.GetPointData().SetActiveVectors(DISPLACEMENT)
         return model

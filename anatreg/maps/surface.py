@@ -3,9 +3,9 @@
 import numpy as np
 
 from anatreg.files.carrying.crossing import turned
-from anatreg.geometry.arrays import lengths_of, unit
+from anatreg.geometry.arrays import unit
 from anatreg.geometry.procrustes import robust_rigid_fit
-from anatreg.geometry.triangles import area_vectors
+from anatreg.geometry.vertex_normals import vertex_normals_and_areas
 from anatreg.maps.values import Deformation
 from anatreg.transform.warp import apply_affine
 
@@ -23,10 +23,3 @@ def signed_change(deformation: Deformation, vertices: np.ndarray, faces: np.ndar
     back = robust_rigid_fit(ends[few], vertices[few], areas[few], deformation.mirrors)
     later_normals = turned(normals, back[:3, :3] @ deformation.gradients(vertices, ends), are_normals=True)
     return np.einsum("ni,ni->n", apply_affine(back, ends) - vertices, unit(normals + later_normals))
-
-
-def vertex_normals_and_areas(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each vertex stands for a third of the faces around it."""
-    vectors = area_vectors(vertices, faces)
-    sums = [np.bincount(faces.ravel(), one.repeat(3), len(vertices)) for one in (*vectors.T, lengths_of(vectors))]
-    return unit(np.column_stack(sums[:3])), sums[3] / 3

@@ -1,0 +1,1 @@
+"""The mean shape of a cohort, and how its subjects vary around it."""

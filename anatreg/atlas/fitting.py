@@ -1,0 +1,44 @@
+"""The template, registered to one subject."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anatreg.atlas.snapping import snapped
+from anatreg.atlas.subjects import Subject
+from anatreg.atlas.template import Template
+from anatreg.errors import InputError
+from anatreg.files.outputs import write_result
+from anatreg.registration import register_anatomy
+from anatreg.result import Result
+
+UNWRITTEN = "unwritten"
+
+
+def register_template(template: Template, subject: Subject, options: Mapping[str, Any]) -> Result:
+    return register_anatomy(template.structures(), subject.structures(template.names), space=subject.space, **options)
+
+
+def fit(subject: Subject, template: Template, options: Mapping[str, Any], results: Path | None) -> dict[str, Any]:
+    """The corresponding vertices, and how well they fit. The result is saved in `results`, if that is given."""
+    result = register_template(template, subject, options)
+    carried, members, quality = result.warp.to_fixed(template.vertices), result.fixed.members, result.quality
+    if lost := [name for name in template.names if name not in members]:
+        raise InputError(f"It has no centerline in {', '.join(lost)}.")
+    vertices, matched = snapped(template, carried, [members[name].points for name in template.names])
+    if results:
+        try:
+            write_result(result, results / subject.file_name, overwrite=True)
+        except (InputError, OSError) as error:  # no fault of the subject's, so it must not be left out for it
+            return {UNWRITTEN: str(error)}
+    return {
+        "vertices": vertices.astype(np.float32),
+        "matched": matched,
+        "verdict": quality.verdict,
+        "reason": quality.reason,
+        "notes": list(result.notes),
+        "fit_distance": quality.after.mean_surface_distance,
+        "coverage": float(np.average(matched, weights=template.areas)),
+    }
