@@ -64,3 +64,11 @@ def test_no_points_give_no_points_and_a_nan_stays_in_its_row(direction):
     carry = getattr(warp_of(coefficients(1, 1.0)), direction)
     assert carry(np.empty((0, 3))).shape == (0, 3)
     assert np.isnan(carry(np.array([[np.nan, 0, 0], [1, 2, 3]]))).any(axis=1).tolist() == [True, False]
+
+
+def test_the_inverse_is_found_in_thin_layers_of_strong_shear():
+    layers = np.zeros((20, 20, 20, 3))
+    layers[:, ::2, :, 0], layers[:, 1::2, :, 0], layers[..., 1] = 4, -4, 0.3
+    spline = Spline(layers, np.zeros(3), np.ones(3), np.eye(3))
+    points = np.random.default_rng(1).uniform(7, 12, (2000, 3))
+    assert np.abs(spline.inverse(spline.forward(points)) - points).max() < 0.002

@@ -3,8 +3,9 @@
 ITK and Slicer both evaluate this form exactly, so the saved file is the fit and not a resampling of it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from anatreg.transform.lattice import SplineSampler
 POINTS_AT_ONCE = 20_000
 LAST_STEP = 1e-4
 MOST_INVERSE_STEPS = 200
+STUCK = 5  # a residual of this many last steps
+NUDGE = 0.01  # in node spacings, for finite differences
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,13 @@ class Spline:
         return points + torch.cat(shifts).numpy() @ self._steps.T
 
     @one_thread()
-    def inverse(self, points: np.ndarray, last_step: float = LAST_STEP) -> np.ndarray:
+    def inverse(
+        self, points: np.ndarray, last_step: float = LAST_STEP, guesses: np.ndarray | None = None
+    ) -> np.ndarray:
         """Newton's method ends with a step shorter than `last_step`, in node spacings, and a far smaller error."""
-        shifts = [self._solve(block, last_step) for block in self._in_nodes(points)]
+        goals = self._in_nodes(points)
+        starts = goals if guesses is None else self._in_nodes(guesses)
+        shifts = [self._solve(goal, start - goal, last_step) for goal, start in zip(goals, starts, strict=True)]
         return points + torch.cat(shifts).numpy() @ self._steps.T
 
     def jacobians(self, points: np.ndarray) -> np.ndarray:
@@ -49,14 +56,23 @@ class Spline:
         columns = [self.forward(points + step / 4) - self.forward(points - step / 4) for step in self._steps.T]
         return 2 * np.stack(columns, axis=-1) @ np.linalg.inv(self._steps)
 
-    def _solve(self, goals: Tensor, last_step: float) -> Tensor:
-        """The shifts d with d + s(goal + d) = 0, by Newton's method, shortening any step that does not help."""
-        shifts, steps = torch.zeros_like(goals), torch.zeros_like(goals)
-        errors = torch.full_like(goals[:, 0], torch.inf)
+    def _solve(self, goals: Tensor, shifts: Tensor, last_step: float) -> Tensor:
+        """The shifts d with d + s(goal + d) = 0. Smoothed slopes are cheap, but mislead in a layer of strong shear."""
+        shifts, errors = self._newton(partial(self._sample, self._values_and_slopes), goals, shifts, last_step)
+        if (is_stuck := errors > STUCK * last_step).any():
+            shifts[is_stuck] = self._newton(self._sample_with_slopes, goals[is_stuck], shifts[is_stuck], last_step)[0]
+        return shifts
+
+    @staticmethod
+    def _newton(
+        sample: Callable[[Tensor], Tensor], goals: Tensor, shifts: Tensor, last_step: float
+    ) -> tuple[Tensor, Tensor]:
+        """Newton's method, shortening any step that does not help. Returns the shifts and their last residuals."""
+        steps, errors = torch.zeros_like(goals), torch.full_like(goals[:, 0], torch.inf)
         active = torch.arange(len(goals), device=CPU)
         for _ in range(MOST_INVERSE_STEPS):
             trial = shifts[active] - steps[active]
-            sampled = self._sample(self._values_and_slopes, goals[active] + trial)
+            sampled = sample(goals[active] + trial)
             residual = trial + sampled[:, :3]
             error = residual.norm(dim=1)
             better = error < errors[active]
@@ -67,7 +83,13 @@ class Spline:
             active = active[steps[active].norm(dim=1) > last_step]
             if not len(active):
                 break
-        return shifts - steps * (steps.norm(dim=1, keepdim=True) <= last_step)
+        return shifts - steps * (steps.norm(dim=1, keepdim=True) <= last_step), errors
+
+    def _sample_with_slopes(self, coordinates: Tensor) -> Tensor:
+        """As from `_values_and_slopes`, but with the spline's own slopes."""
+        nudged = coordinates + NUDGE * torch.eye(4, 3, device=CPU)[:, None]
+        *ahead, here = self._sample(self._values, nudged.flatten(0, 1)).view(4, -1, 3)
+        return torch.cat([here, ((torch.stack(ahead, dim=-1) - here[..., None]) / NUDGE).flatten(1)], dim=1)
 
     def _in_nodes(self, points: np.ndarray) -> tuple[Tensor, ...]:
         coordinates = (points - self.origin) @ self.direction / self.spacing
@@ -109,9 +131,11 @@ class Warp:
     def to_moving(self, points: np.ndarray) -> np.ndarray:
         return apply_affine(self.affine, self.spline.forward(points) if self.spline else points)
 
-    def to_fixed(self, points: np.ndarray) -> np.ndarray:
+    def to_fixed(
+        self, points: np.ndarray, last_step: float = LAST_STEP, guesses: np.ndarray | None = None
+    ) -> np.ndarray:
         points = apply_affine(np.linalg.inv(self.affine), points)
-        return self.spline.inverse(points) if self.spline else points
+        return self.spline.inverse(points, last_step, guesses) if self.spline else points
 
     def jacobians(self, fixed_points: np.ndarray) -> np.ndarray:
         """(N, 3, 3): the derivative of `to_moving`."""
