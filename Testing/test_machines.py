@@ -57,7 +57,7 @@ def test_cancelling_is_no_failure_of_the_gpu():
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this GPU works")
 def test_a_registration_ends_well_on_a_gpu_that_only_claims_to_be_there(monkeypatch):
-    monkeypatch.setattr(registration, "choose_device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr(registration, "choose_device", lambda name, points: torch.device("cuda"))
     result = registration.register_vessels(TREE.positions, bend(TREE.positions))
     assert result.device == "cpu"
     assert any("The GPU failed" in note for note in result.notes)
@@ -70,6 +70,29 @@ def test_mps_is_used_from_the_torch_that_has_all_operators(monkeypatch, version,
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
     assert choose_device("auto").type == device
+
+
+@pytest.mark.parametrize(
+    ("name", "points", "is_started", "device"),
+    [
+        ("auto", 12_000, True, "cpu"),
+        ("auto", 60_000, True, "cuda"),
+        ("auto", 60_000, False, "cpu"),
+        ("auto", 2_000_000, False, "cuda"),
+        ("cuda", 100, False, "cuda"),
+    ],
+)
+def test_auto_takes_a_gpu_only_for_a_job_that_repays_it(monkeypatch, name, points, is_started, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: is_started)
+    assert choose_device(name, points).type == device
+    assert choose_device("auto").type == "cuda"  # as training asks
+
+
+def test_a_usual_job_does_not_even_ask_for_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: pytest.fail("this starts CUDA's driver"))
+    assert registration.register_vessels(TREE.positions, bend(TREE.positions)).device == "cpu"
 
 
 def test_voxel_keys_do_not_overflow_the_small_type_of_the_indices():

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from anatreg.alignment import align_structures
-from anatreg.devices import choose_device, run_on
+from anatreg.devices import check_device, choose_device, run_on
 from anatreg.errors import InputError
 from anatreg.files.initial_transform import TransformSource, load_initial_transform
 from anatreg.files.inputs import Side
@@ -68,7 +68,7 @@ def register(
     Bad input raises `InputError`.
     """
     settings, clock = Options(**options), [time.perf_counter()]
-    device = choose_device(settings.device)
+    check_device(settings.device)
     wishes = {} if treat is None else checked_treatments(treat)
     if wishes and kind in EXTRACTORS:
         raise InputError(f"The option treat is for the kind register, not {kind}.")
@@ -95,7 +95,7 @@ def register(
     guides = landmarks if settings.landmark_use == "guide" else None
     job, aligning = (sides[0].fitted, sides[1].fitted, settings), part_of(progress, 0.45, 1.0)
     found, device, note = run_on(
-        device,
+        choose_device(settings.device, max(sum(map(len, side.fitted)) for side in sides)),
         settings.device,
         lambda place: align_structures(*job, place, guides, aligning, initial, sides[0].rigid_parts),
     )

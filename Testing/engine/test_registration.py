@@ -209,7 +209,7 @@ def test_a_job_that_fills_the_gpu_is_finished_on_the_cpu(monkeypatch):
             raise torch.cuda.OutOfMemoryError("CUDA out of memory.")
         return align(moving, fixed, options, device, *rest)
 
-    monkeypatch.setattr(registration, "choose_device", lambda name: torch.device("cuda"))
+    monkeypatch.setattr(registration, "choose_device", lambda name, points: torch.device("cuda"))
     monkeypatch.setattr(registration, "align_structures", align_with_a_full_gpu)
     result = anatreg.register_vessels(tree(), tree(bend))
     assert result.device == "cpu" and "out of memory" in result.notes[0]

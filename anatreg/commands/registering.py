@@ -68,7 +68,7 @@ def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
     add("--stop-at", choices=CHOICES["stop_at"])
     add("--method", choices=CHOICES["method"], help="the mixture model")
     add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")
-    add("--device", choices=CHOICES["device"], help="auto takes a GPU if there is one")
+    add("--device", choices=CHOICES["device"], help="auto takes a GPU only for a very large job")
     if kind != "vessels":
         add("--mode", choices=CHOICES["mode"], help="network then mixture, network alone, or mixture alone")
         add("--weights", type=Path, metavar="FILE", help="a network from `anatreg train`")
