@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from anatreg.commands.importing import large_imports
 from anatreg.errors import InputError
 from anatreg.files.outputs import REPORT, TRANSFORM, read_report
 from anatreg.files.reading import check_readable
@@ -60,14 +61,15 @@ def _heed_verdict(transform: Path, even_if_failed: bool) -> None:
 
 def _carry(transform: Path, targets: list[Path], arguments: argparse.Namespace, progress: Progress) -> list[str]:
     """Returns what each input was taken for."""
-    from anatreg.files.carrying.crossing import Crossing
-    from anatreg.files.carrying.images import carry_image
-    from anatreg.files.carrying.models import carry_model
-    from anatreg.files.formats import MODELS, format_of
-    from anatreg.files.grid import Grid
-    from anatreg.files.images import read_image
-    from anatreg.files.landmarks import POINT_READERS
-    from anatreg.files.transforms import read_transform
+    with large_imports():
+        from anatreg.files.carrying.crossing import Crossing
+        from anatreg.files.carrying.images import carry_image
+        from anatreg.files.carrying.models import carry_model
+        from anatreg.files.formats import MODELS, format_of
+        from anatreg.files.grid import Grid
+        from anatreg.files.images import read_image
+        from anatreg.files.landmarks import POINT_READERS
+        from anatreg.files.transforms import read_transform
 
     crossing = Crossing(read_transform(transform), arguments.to)
     grid, kinds = arguments.reference and Grid.of(read_image(arguments.reference)), []

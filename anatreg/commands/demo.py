@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from anatreg.commands.importing import large_imports
 from anatreg.commands.registering import summarise
 from anatreg.files.outputs import check_output
 from anatreg.files.whole import check_file, whole_files
@@ -26,11 +27,12 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         for path in [*(folder / name for name in MASKS), *(one for side in SIDES for one in folder.glob(f"{side}/*"))]:
             check_file(path, overwrite)
 
-    from anatreg.files.images import write_image
-    from anatreg.phantoms.liver import liver_with_veins
-    from anatreg.phantoms.organ import organ_pair
-    from anatreg.phantoms.vessels import vessel_pair
-    from anatreg.registration import register
+    with large_imports():
+        from anatreg.files.images import write_image
+        from anatreg.phantoms.liver import liver_with_veins
+        from anatreg.phantoms.organ import organ_pair
+        from anatreg.phantoms.vessels import vessel_pair
+        from anatreg.registration import register
 
     for kind, make in (("vessels", vessel_pair), ("shape", organ_pair), ("register", liver_with_veins)):
         pair, folder = make(), arguments.output / kind

@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from anatreg.commands.importing import large_imports
 from anatreg.files.exports import structure_rows
 from anatreg.files.outputs import check_output
 from anatreg.files.reading import check_readable
@@ -91,7 +92,8 @@ def run(arguments: argparse.Namespace, progress: Progress, kind: str) -> int:
     options = given_options(arguments)
     check_output(arguments.output, arguments.overwrite)
 
-    from anatreg.registration import register
+    with large_imports():
+        from anatreg.registration import register
 
     result = register(kind, arguments.moving, arguments.fixed, progress=progress, **options)
     result.measure(progress)
