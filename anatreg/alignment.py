@@ -7,16 +7,17 @@ import numpy as np
 import torch
 
 from anatreg.clouds.cloud import every_nth
+from anatreg.devices import CPU
 from anatreg.options import Options
 from anatreg.points import OrientedPoints, PointPairs, Structures, parts_of
 from anatreg.pose.bodies import Body, bodies_of, has_several_bodies
-from anatreg.pose.hypotheses import unscaled
-from anatreg.pose.start import placed, starting_transform
+from anatreg.pose.hypotheses import pose_between, unscaled
+from anatreg.pose.start import mirror_through, placed, starting_transform
 from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, part_of, silent
 from anatreg.solver.adoption import adopted
 from anatreg.solver.body_fit import ANOTHER_POSE, BodyFit
-from anatreg.solver.pose_choice import pose_between, settle_the_pose
+from anatreg.solver.pose_choice import settle_the_pose
 from anatreg.solver.resuming import are_same, refitted
 from anatreg.solver.settled import FittedBody
 from anatreg.threads import one_thread
@@ -72,6 +73,18 @@ def align_structures(
             return replace(found, pose=support, is_resumed=True)
         progress = part_of(progress, 0.5, 1.0)
     return job.started(anatomy, starting_transform(moving[0], initial, options.mirror), progress)
+
+
+@torch.inference_mode()
+@one_thread()
+def mirrored_support(
+    moving: Structures, fixed: Structures, options: Options, initial: np.ndarray | None, progress: Progress
+) -> PoseSupport:
+    """From the trials alone, with the moving side mirrored after the start that the user gave."""
+    start = starting_transform(moving[0], initial, options.mirror)
+    anatomy = _after(Body(moving, fixed), np.eye(4) if start is None else start)
+    fit = BodyFit(_after(anatomy, mirror_through(anatomy.moving[0].centre)), options, CPU)
+    return fit.support(fit.trials(options.pose, progress))
 
 
 @dataclass(frozen=True)

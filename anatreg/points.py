@@ -47,6 +47,10 @@ class OrientedPoints:
         return replace(self, orientation=Orientation.UNSIGNED_NORMAL, outward=self.has_outside)
 
     @property
+    def centre(self) -> np.ndarray:
+        return np.average(self.positions, axis=0, weights=self.weights)
+
+    @property
     def opening(self) -> float:
         """The length of the mean outward normal: 0 for a closed surface, and 1 for a flat one."""
         return float(np.linalg.norm(np.average(self.directions, axis=0, weights=self.weights)))
@@ -107,6 +111,13 @@ class PointPairs:
 
     moving: np.ndarray  # (N, 3)
     fixed: np.ndarray  # (N, 3)
+    names: tuple[str, ...] = ()
+
+    def name(self, index: int) -> str:
+        return self.names[index] if self.names else str(index + 1)
+
+    def only(self, indices: np.ndarray) -> "PointPairs":
+        return PointPairs(self.moving[indices], self.fixed[indices], tuple(map(self.name, indices)))
 
     def swapped(self) -> "PointPairs":
-        return PointPairs(moving=self.fixed, fixed=self.moving)
+        return replace(self, moving=self.fixed, fixed=self.moving)

@@ -1,18 +1,20 @@
 """What is known of a finished registration: all that its report, picture and transform file are made from."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from anatreg.alignment import Alignment, Fits
+from anatreg.alignment import Alignment, Fits, align_structures, mirrored_support
+from anatreg.devices import CPU
 from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import Options
 from anatreg.points import PointPairs
 from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, silent
-from anatreg.quality.measures import STAGE, Quality, measure
+from anatreg.quality.bodies import STAGE
+from anatreg.quality.measures import Quality, measure
 from anatreg.transform.warp import Warp
 
 
@@ -47,7 +49,20 @@ class Record:
         """`quality`, with progress and cancelling, since a hundred structures take seconds."""
         if "quality" not in vars(self):
             start = time.perf_counter()
-            vars(self)["quality"] = measure(self.moving, self.fixed, self.warp, self.landmarks, self.pose, progress)
+            vars(self)["quality"] = measure(self, progress)
             self.seconds["quality"] = time.perf_counter() - start
         progress(STAGE, 1.0)
         return self.quality
+
+    def deformable_warp(self, progress: Progress) -> Warp:
+        """What the fit would have given without its stop at rigid or affine."""
+        sides, options = (self.moving.fitted, self.fixed.fitted), replace(self.options, stop_at="deformable")
+        guides = self.landmarks if options.landmark_use == "guide" else None
+        rigid_parts = self.moving.rigid_parts
+        return align_structures(*sides, options, CPU, guides, progress, self.initial_affine, rigid_parts).warp
+
+    def mirrored_log_odds(self, progress: Progress) -> float:
+        """The `log_odds` of the pose if the moving side were mirrored once more."""
+        return mirrored_support(
+            self.moving.fitted, self.fixed.fitted, self.options, self.initial_affine, progress
+        ).log_odds

@@ -105,12 +105,15 @@ def summarise(result: "Result", folder: Path) -> int:
     """Prints the outcome and returns the exit status."""
     quality = result.quality
     before, after = quality.before, quality.after
-    print(f"Mean distance: {before.mean_surface_distance:.3g} before, {after.mean_surface_distance:.3g} after.")
+    print(result.summary())
+    distances = before.mean_surface_distance, after.mean_surface_distance
+    print("Mean distance between the sides: {:.3g} before, {:.3g} after.".format(*distances))
     if after.landmark_error is not None:
         print(f"Error at the landmarks: {before.landmark_error:.3g} before, {after.landmark_error:.3g} after.")
     if rows := structure_rows(report_of(result), " -> "):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         print(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), sep="\n")
-    print(f"Verdict: {quality.verdict}. {quality.reason}", *result.notes, sep="\n")
+    for note in result.notes:
+        print(note)
     print(f"The picture is {folder / 'overlay.png'}, beside transform.h5 and report.json.")
     return ALIGNMENT_FAILED if quality.verdict == "failed" else 0

@@ -62,7 +62,8 @@ def pair_landmarks(moving: Landmarks, fixed: Landmarks) -> PointPairs:
     placed = np.isfinite(moving.positions + partners).all(axis=1)
     if not placed.any():
         raise InputError(f"{moving.name} and {fixed.name} have no landmark that is placed in both.")
-    return PointPairs(moving.positions[placed], partners[placed])
+    names = tuple(label or str(number) for number, label in enumerate(moving.labels, 1))
+    return PointPairs(moving.positions, partners, names).only(np.flatnonzero(placed))
 
 
 def _partner_indices(moving: Landmarks, fixed: Landmarks) -> list[int]:

@@ -22,6 +22,10 @@ def report_of(result: "Record") -> dict[str, Any]:
         "paired_segments": [name for name in result.moving.parts if name],
         "unpaired": {side: list(result.unpaired.get(side, ())) for side in ("moving", "fixed")},
         **figures,
+        "rivals": [
+            {"odds": one.odds, "distance": one.distance, "transform": one.affine.tolist()}
+            for one in result.pose.close_rivals
+        ],
         "notes": list(result.notes),
         "device": result.device,
         "settings": asdict(options) | {"weights": options.weights and str(options.weights)},

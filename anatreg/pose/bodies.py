@@ -42,12 +42,12 @@ class Body:
 
 def has_several_bodies(anatomy: Body) -> bool:
     """As far as can be told before the pose is known."""
-    return len(set(_holders(anatomy).values())) > 1 or len(_pieces(anatomy.moving)) == len(_pieces(anatomy.fixed)) > 1
+    return len(set(holders_of(anatomy).values())) > 1 or len(_pieces(anatomy.moving)) == len(_pieces(anatomy.fixed)) > 1
 
 
 def bodies_of(anatomy: Body) -> list[Body]:
     """The two sides must be posed. Each guiding landmark goes with the body that is nearest to it."""
-    holders, bodies = _holders(anatomy), []
+    holders, bodies = holders_of(anatomy), []
     for holder in dict.fromkeys(holders.values()):
         parts = [number for part, own in holders.items() if own == holder for number in (part, ~part)]
         sides = (
@@ -56,18 +56,23 @@ def bodies_of(anatomy: Body) -> list[Body]:
         bodies += _in_pieces(*sides)
     if not (guides := anatomy.guides):
         return bodies
+    owners = owners_of(bodies, guides)
+    owned = [np.flatnonzero(owners == number) for number in range(len(bodies))]
+    return [
+        replace(body, guides=guides.only(own) if len(own) else None) for body, own in zip(bodies, owned, strict=True)
+    ]
+
+
+def owners_of(bodies: list[Body], guides: PointPairs) -> np.ndarray:
+    """For each pair, the number of the body that is nearest to it."""
     gaps = [
         np.minimum(distances_outside(body.moving, guides.moving), distances_outside(body.fixed, guides.fixed))
         for body in bodies
     ]
-    owned = np.argmin(gaps, axis=0) == np.arange(len(bodies))[:, None]
-    return [
-        replace(body, guides=PointPairs(guides.moving[own], guides.fixed[own]) if own.any() else None)
-        for body, own in zip(bodies, owned, strict=True)
-    ]
+    return np.argmin(gaps, axis=0)
 
 
-def _holders(anatomy: Body) -> dict[int, int]:
+def holders_of(anatomy: Body) -> dict[int, int]:
     """For each part, the largest organ that holds it on either side, which may be itself."""
     numbers = np.unique(np.concatenate([parts_of(kind) for kind in anatomy.fixed]))
     holders = dict.fromkeys(numbers[numbers >= 0].tolist(), LOOSE)

@@ -24,6 +24,7 @@ CLEAR, CONVINCING = (0.65, 0.55), (0.8, 0.7)
 RIVALS_WITHIN = 0.12
 ORIENTATIONS = Rotation.create_group("I").as_matrix()
 SAME_POSE, BASIN = 0.25, 0.4  # in radii: poses of an organ, and of a tree, that are closer lead to the same fit
+OTHER_SCALE = 0.2  # the logarithm of a scale that landmarks show, if it is more than deformation would explain
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ def rigid_fit(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd((target - means[1]).T @ (source - means[0]))
     left[:, 2] *= np.linalg.det(left @ right)
     return affine_from(left @ right, means[1] - left @ right @ means[0])
+
+
+def pose_between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """(4, 4), from pairs of (N, 3) points. It is rigid unless their sizes differ too much for a deformation."""
+    scale = float(np.linalg.norm(target.std(axis=0)) / np.linalg.norm(source.std(axis=0)))
+    return rescaled(rigid_fit(source, target), scale if abs(np.log(scale)) > OTHER_SCALE else 1, source.mean(axis=0))
 
 
 def rescaled(matrix: np.ndarray, scale: float, centre: np.ndarray) -> np.ndarray:

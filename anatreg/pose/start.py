@@ -16,8 +16,11 @@ def starting_transform(moving: OrientedPoints, initial: np.ndarray | None, mirro
     if not mirror or (initial is not None and np.linalg.det(initial) < 0):
         return initial
     initial = np.eye(4) if initial is None else initial
-    centre = apply_affine(np.linalg.inv(initial), np.average(moving.positions, axis=0, weights=moving.weights))
-    return initial @ affine_from(LEFT_TO_RIGHT, centre - LEFT_TO_RIGHT @ centre)
+    return initial @ mirror_through(apply_affine(np.linalg.inv(initial), moving.centre))
+
+
+def mirror_through(centre: np.ndarray) -> np.ndarray:
+    return affine_from(LEFT_TO_RIGHT, centre - LEFT_TO_RIGHT @ centre)
 
 
 def placed(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:

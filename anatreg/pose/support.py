@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+CLOSE_ODDS = 0.1
+
 
 @dataclass(frozen=True)
 class Rival:
@@ -19,6 +21,10 @@ class PoseSupport:
     log_odds: float = np.inf  # against a chance fit, with the prior; infinite if nothing called the pose into question
     rivals: tuple[Rival, ...] = ()  # the most probable first
     is_scale_given: bool = False  # by guiding landmarks or a starting transform
+
+    @property
+    def close_rivals(self) -> list[Rival]:
+        return [rival for rival in self.rivals if rival.odds > CLOSE_ODDS]
 
     def after(self, start: np.ndarray) -> "PoseSupport":
         """For a fit that began from this (4, 4) transform."""

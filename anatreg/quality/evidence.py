@@ -14,12 +14,13 @@ from anatreg.transform.warp import Warp
 
 MATCH_TOLERANCE = 0.025  # in radii
 PROBES = 3000
+VARIED_WIDTHS = 0.15  # less variation than this may all be noise
 CHANCE_SHIFT, REGION, VIEW = 0.15, 0.35, 0.15  # in radii
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """All but the first are taken on the side that the other covers best, and are free of units."""
+    """All but the first are taken on the side that the other covers best."""
 
     size_ratio: float  # of the larger side's radius to the smaller's
     matched: float  # the share that has a counterpart
@@ -29,6 +30,8 @@ class Evidence:
     strain: float  # root mean square log stretch, beyond a uniform change of size
     growth: float  # that uniform change, from fixed to moving, as a factor of length
     turn: float  # in degrees
+    worst_region: list[float]  # these two are places on the fixed side
+    most_strained: list[float]
 
 
 def match_tolerance(moving: OrientedPoints, fixed: OrientedPoints) -> float:
@@ -40,18 +43,22 @@ def gather_evidence(moving: Comparison, fixed: Comparison, warp: Warp, tolerance
     sides = [_Side(one, warp, one is fixed, tolerance) for one in (moving, fixed)]
     radii = [side.other_radius for side in sides]
     best = max(sides, key=lambda side: side.matched)
-    left, stretches, right = np.linalg.svd(best.jacobians[best.in_view] if best.in_view.any() else best.jacobians)
+    seen = best.in_view if best.in_view.any() else ~best.in_view
+    left, stretches, right = np.linalg.svd(best.jacobians[seen])
+    poor_regions, worst_region = best.poor_regions(REGION * max(radii))
     logs, mean_turn = np.log(stretches), (left @ right).mean(axis=0)
     mean_turn[:, 0] *= np.sign(np.linalg.det(warp.affine))  # a mirror from left to right is no turn
     return Evidence(
         size_ratio=max(radii) / min(radii),
         matched=best.matched,
         agreement=best.agreement,
-        poor_regions=best.poor_regions(REGION * max(radii)),
+        poor_regions=poor_regions,
         radius_correlation=best.radius_correlation,
         strain=float(logs.std()),
         growth=float(np.exp(logs.mean())),
         turn=float(np.degrees(np.arccos(np.clip((np.trace(mean_turn) - 1) / 2, -1, 1)))),
+        worst_region=worst_region.tolist(),
+        most_strained=best.places[seen][np.square(logs - logs.mean()).sum(axis=1).argmax()].tolist(),
     )
 
 
@@ -63,7 +70,8 @@ class _Side:
         self.other_radius = radius = Spread.of(other).radius
         self._probes = probes = comparison.samples.only(chosen)
         mapped, nearest = comparison.carried[chosen], comparison.after.only(chosen)
-        self.jacobians = warp.jacobians(probes.positions if is_fixed else mapped)
+        self.places = probes.positions if is_fixed else mapped
+        self.jacobians = warp.jacobians(self.places)
         directions = turned(probes, self.jacobians if is_fixed else np.linalg.inv(self.jacobians))
 
         def fit_at(nearest: Nearest) -> np.ndarray:
@@ -83,14 +91,17 @@ class _Side:
         self.radius_correlation = None
         if probes.radii is not None and other.radii is not None and close.sum() > 10:
             pair = np.stack([probes.radii[close], other.radii[nearest.partners[close]]])
-            if (pair.std(axis=1) > 0.05 * pair.mean(axis=1)).all():
+            if (pair.std(axis=1) > VARIED_WIDTHS * pair.mean(axis=1)).all():
                 self.radius_correlation = float(np.corrcoef(pair)[0, 1])
 
-    def poor_regions(self, size: float) -> float:
+    def poor_regions(self, size: float) -> tuple[float, np.ndarray]:
+        """Their share, and the middle of the one that lacks most."""
         if not self.in_view.any():
-            return 1.0
+            return 1.0, self.places.mean(axis=0)
         seen = self._probes.only(self.in_view)
         regions, gain = patches_of(seen, size), (self._fit - self._chance)[self.in_view]
         weights = np.bincount(regions, seen.weights)
         gains = np.bincount(regions, seen.weights * gain) / weights
-        return float(np.average(gains < 0.3 * np.percentile(gains[regions], 75), weights=weights))
+        usual = np.percentile(gains[regions], 75)
+        worst = self.places[self.in_view][regions == np.argmax((usual - gains) * weights)]
+        return float(np.average(gains < 0.3 * usual, weights=weights)), worst.mean(axis=0)

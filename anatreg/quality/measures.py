@@ -1,28 +1,22 @@
 """The figures of a registration, before and after. Lengths are in the inputs' unit."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields
-from functools import cached_property, partial
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import MEASURE, ORGAN, VESSELS
-from anatreg.points import OrientedPoints, PointPairs, main_points
-from anatreg.pose.support import PoseSupport
-from anatreg.progress import Progress, silent
-from anatreg.quality.evidence import Evidence
-from anatreg.quality.joint_verdict import worst_verdict
+from anatreg.points import PointPairs, main_points
+from anatreg.progress import Progress, part_of, silent
+from anatreg.quality.bodies import STAGE
 from anatreg.quality.matching import Matching, Residuals
 from anatreg.quality.overlap import dice
-from anatreg.quality.structures import StructureQuality, measure_structure
-from anatreg.quality.uncertainty import ErrorModel, LeastError
+from anatreg.quality.structures import StructureQuality, matching_of, measure_structure
+from anatreg.quality.trust import Registered, Trust, assess
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import Warp
 
-OVERLAPPING = 0.6  # a mean Dice that several organs do not reach together by chance
-STAGE = "Measuring"
+OVERLAPPING = 0.5  # a Dice that shows that an organ was found
 
 
 @dataclass(frozen=True)
@@ -36,85 +30,62 @@ class Closeness:
 
 
 @dataclass(frozen=True)
-class Quality:
-    """With both organs and vessels in the fit, the two kinds count alike, and the worse verdict stands."""
+class Quality(Trust):
+    """With both organs and vessels in the fit, the two kinds count alike."""
 
     before: Closeness
     after: Closeness
     jacobian_range: tuple[float, float]  # of the saved transform, over all of space
     matched_moving: float  # the share of that side that has a counterpart
     matched_fixed: float
-    verdict: str  # "good", "check" or "failed"
-    reason: str
-    evidence: Evidence  # what the verdict rests on
     structures: dict[str, StructureQuality]  # by name, with those that were only measured
     moving: Residuals = field(repr=False)
     fixed: Residuals = field(repr=False)
-    _fit_errors: Callable[[], LeastError] = field(repr=False)
-
-    @cached_property
-    def errors(self) -> LeastError:
-        """Fitted on first use, as no figure rests on it."""
-        return self._fit_errors()
 
     def figures(self) -> dict[str, Any]:
         """All but the values of each sample, ready for JSON."""
-        values = {one.name: getattr(self, one.name) for one in fields(self) if one.repr}
-        structures = [{"name": name, **one.figures()} for name, one in self.structures.items()]
-        return (
-            values
-            | {name: asdict(values[name]) for name in ("before", "after", "evidence")}
-            | {"structures": structures}
-        )
+        return {
+            "before": asdict(self.before),
+            "after": asdict(self.after),
+            "jacobian_range": self.jacobian_range,
+            "matched_moving": self.matched_moving,
+            "matched_fixed": self.matched_fixed,
+            **super().figures(),
+            "structures": [{"name": name, **one.figures()} for name, one in self.structures.items()],
+        }
 
 
-def measure(
-    moving: Anatomy,
-    fixed: Anatomy,
-    warp: Warp,
-    landmarks: PointPairs | None,
-    pose: PoseSupport,
-    progress: Progress = silent,
-) -> Quality:
+def measure(result: Registered, progress: Progress = silent) -> Quality:
     progress(STAGE, 0.0)
+    moving, fixed, warp, names = result.moving, result.fixed, result.warp, list(result.moving.members)
     kinds = [kind for kind in (ORGAN, VESSELS) if moving.fitted_members(kind)]
     matchings = {
         kind: Matching(main_points(ours), main_points(theirs), warp)
         for kind, ours, theirs in zip(kinds, moving.fitted, fixed.fitted, strict=True)
     }
-    alone = {kind for kind in kinds if len(moving.fitted_members(kind)) == 1}
+    known = {tuple(names[part] for part in moving.fitted_members(kind)): one for kind, one in matchings.items()}
     structures = {}
-    for number, (name, member) in enumerate(moving.members.items()):
-        progress(STAGE, number / len(moving.members))
-        own = matchings[member.kind] if member.is_fitted and member.kind in alone else None
-        structures[name] = measure_structure(member, fixed.members[name], warp, own)
-    verdict, reason, evidence = worst_verdict(matchings, warp, pose)
-    overlaps = [structures[name].after.dice or 0 for name, member in moving.members.items() if member.is_fitted]
-    if verdict == "failed" and len(overlaps) > 1 and np.mean(overlaps) > OVERLAPPING:
-        verdict, reason = "check", "The organs overlap, but their walls agree only loosely, as those of two people do."
-    before, after = (_closeness(stage, matchings, structures, warp, landmarks) for stage in (0, 1))
+    for number, name in enumerate(names):
+        progress(STAGE, 0.5 * number / len(names))
+        pair = moving.members[name], fixed.members[name]
+        known[name,] = known.get((name,)) or matching_of(*pair, warp)
+        structures[name] = measure_structure(*pair, warp, known[name,])
+    overlapping = [name for name, one in structures.items() if (one.after.dice or 0) > OVERLAPPING]
+    trust = assess(result, known, overlapping, part_of(progress, 0.5, 1.0))
+    before, after = (_closeness(stage, matchings, structures, warp, result.landmarks) for stage in (0, 1))
     matched = np.mean([one.matched for one in matchings.values()], axis=0).tolist()
     residuals = [Residuals.joined([one.residuals[side] for one in matchings.values()]) for side in (0, 1)]
-    supports = [(one.sides[1].samples, one.residuals[1].after, one.residuals[1].matched) for one in matchings.values()]
     return Quality(
-        before,
-        after,
-        determinant_range(warp),
+        **vars(trust),
+        before=before,
+        after=after,
+        jacobian_range=determinant_range(warp),
         matched_moving=matched[0],
         matched_fixed=matched[1],
-        verdict=verdict,
-        reason=reason,
-        evidence=evidence,
         structures=structures,
         moving=residuals[0],
         fixed=residuals[1],
-        _fit_errors=partial(_errors, supports, warp),
     )
-
-
-def _errors(supports: list[tuple[OrientedPoints, np.ndarray, np.ndarray]], warp: Warp) -> LeastError:
-    # A kind with nothing matched says nothing of the error, unless there is no other.
-    return LeastError([ErrorModel(*one, warp) for one in [one for one in supports if one[2].any()] or supports])
 
 
 def _closeness(

@@ -36,11 +36,13 @@ class StructureQuality:
         return {name: value for name, value in asdict(self).items() if name != "overlaps"}
 
 
-def measure_structure(moving: Member, fixed: Member, warp: Warp, matching: Matching | None) -> StructureQuality:
-    """`matching` is this structure's own, if it has been made already."""
-    # A small structure cannot match more closely than its voxels allow.
+def matching_of(moving: Member, fixed: Member, warp: Warp) -> Matching:
+    """A small structure cannot match more closely than its voxels allow."""
     voxel = max((one.surface.slice_thickness for one in (moving, fixed) if one.surface is not None), default=0)
-    matching = matching or Matching(moving.points, fixed.points, warp, voxel / 2)
+    return Matching(moving.points, fixed.points, warp, voxel / 2)
+
+
+def measure_structure(moving: Member, fixed: Member, warp: Warp, matching: Matching) -> StructureQuality:
     volume, fixed_volume = enclosed_volume(moving.surface), enclosed_volume(fixed.surface)
     volumes: list[float | None] = [None, None]
     overlaps: tuple[Overlap | None, ...] = None, None

@@ -1,56 +1,132 @@
-"""Good, check or failed, with the reason. `benchmarks/verdict.py` measures how often these limits are right."""
+"""Good, check or failed, with the one thing that is in doubt. `benchmarks/verdict.py` measures how right it is."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anatreg.options import ORGAN, VESSELS
 from anatreg.pose.support import PoseSupport
+from anatreg.quality.bodies import BodyQuality
 from anatreg.quality.evidence import Evidence
+from anatreg.quality.sentences import Sentence, say
 
 FAR_APART_IN_SIZE = 8.0
-# For vessels, and for shapes:
+# For vessels, and for a surface alone, which can slide unseen:
 FAILED_BELOW_AGREEMENT = 0.13, 0.35
-GOOD_FROM_AGREEMENT = 0.25, 0.65
-GOOD_UP_TO_POOR_REGIONS = 0.2, 0.03
-GOOD_UP_TO_STRAIN = 0.3, 0.13
-GOOD_UP_TO_STRAIN_IF_TURNED = 0.3, 0.1  # among all its turns, a rounded organ soon finds a wrong one that fits
-GOOD_FROM_RADIUS_CORRELATION = 0.3
-GOOD_UP_TO_GROWTH = 1.5
+GOOD_FROM_AGREEMENT = 0.17, 0.5
+GOOD_UP_TO_POOR_REGIONS = 0.3, 0.1
 FAILED_FROM_POOR_REGIONS = 0.45
+GOOD_FROM_RADIUS_CORRELATION = 0.3
+GOOD_UP_TO_GROWTH, FAILED_FROM_GROWTH = 1.5, 2.5
+GOOD_UP_TO_STRAIN, FAILED_FROM_STRAIN = 0.3, 0.9
+STRAIN_IF_ROUGH, STRAIN_PER_GROWTH = 0.15, 0.4
+STRAIN_IF_TURNED = 0.13  # among all its turns, a rounded organ soon finds a wrong one that fits
+ROUGH = 0.012  # the amplitude, in radii, of a deformation's waves that are 0.4 radii wide
+SMALL_ORGANS, STRAIN_OF_OUTLINES = (22.0, 40.0), 0.2  # radii in mm, at which two outlines of a gland look like strain
 NOTABLE_TURN = 60.0
-SURE_FROM_LOG_ODDS, CLOSE_RIVAL_ODDS = 3.0, 0.1
+SURE_FROM_LOG_ODDS, MIRROR_LOG_ODDS = 3.0, 6.0
 
 
-def judge(evidence: Evidence, pose: PoseSupport, is_shape: bool) -> tuple[str, str]:
+@dataclass(frozen=True)
+class Doubt:
+    """Why a result is not good."""
+
+    cause: str  # a word for programs, such as "rival" or "region"
+    sentence: Sentence  # what may be wrong, and what to do about it
+    place: np.ndarray  # (3,), where to look, on the fixed side in LPS
+    is_failure: bool = False
+    structure: str = ""  # the one that it is about, if there are several
+
+
+def doubts_about(
+    body: BodyQuality, pose: PoseSupport, overlaps: bool, mirrored_log_odds: Callable[[], float] | None
+) -> Iterator[tuple[Doubt, Evidence]]:
+    """At most one for each kind of structure. An organ that `overlaps` its partner has been found, however loosely."""
+    is_held_by_vessels = False
+    for kind in reversed(list(body.evidence)):
+        evidence, is_surface = body.evidence[kind], kind == ORGAN and not is_held_by_vessels
+        doubt = _failure(body, evidence, pose, is_surface, overlaps) or _doubt(body, evidence, pose, is_surface)
+        if not doubt and is_surface and _is_rough(body) and mirrored_log_odds:
+            doubt = _mirror(body, pose, mirrored_log_odds)
+        is_held_by_vessels = kind == VESSELS and not doubt
+        if doubt:
+            yield replace(doubt, structure=body.names[0 if kind == ORGAN else -1]), evidence
+
+
+def _failure(
+    body: BodyQuality, evidence: Evidence, pose: PoseSupport, is_surface: bool, overlaps: bool
+) -> Doubt | None:
+    centre, growth = body.error.frame.centre, _growth(evidence, pose)
     if evidence.size_ratio > FAR_APART_IN_SIZE and not pose.is_scale_given:
-        return "failed", f"One structure is {evidence.size_ratio:.0f} times the size of the other: check their units."
-    is_patchy = evidence.poor_regions > FAILED_FROM_POOR_REGIONS and evidence.agreement < GOOD_FROM_AGREEMENT[is_shape]
-    if is_patchy or evidence.agreement < FAILED_BELOW_AGREEMENT[is_shape]:
-        return "failed", (
-            "The structures agree little better than by chance. They may be different anatomy or mirror images, "
-            "or overlap too little."
+        words = say("One side is {ratio} times the size of the other. Check their units.", ratio=evidence.size_ratio)
+        return Doubt("units", words, centre, is_failure=True)
+    if growth > FAILED_FROM_GROWTH or evidence.strain > FAILED_FROM_STRAIN:
+        words = say("The sides fit only when stretched further than tissue can be. Check their units and anatomy.")
+        return Doubt("strain", words, np.array(evidence.most_strained), is_failure=True)
+    is_patchy = evidence.poor_regions > FAILED_FROM_POOR_REGIONS and evidence.agreement < 2 * FAILED_BELOW_AGREEMENT[0]
+    is_forced = pose.log_odds < SURE_FROM_LOG_ODDS and evidence.strain > _strain_limit(body, evidence, is_surface)
+    if not overlaps and (is_patchy or is_forced or evidence.agreement < FAILED_BELOW_AGREEMENT[is_surface]):
+        words = say(
+            "No alignment was found. The sides may be different anatomy or mirror images, or overlap too little. "
+            "If they do belong together, add three pairs of guiding landmarks."
         )
-    is_unsure = pose.log_odds < SURE_FROM_LOG_ODDS
-    if is_unsure and evidence.strain > GOOD_UP_TO_STRAIN[is_shape]:
-        return "failed", f"No place was found where the two fit without stretching tissue by {evidence.strain:.0%}."
-    away = max((rival.distance for rival in pose.rivals if rival.odds > CLOSE_RIVAL_ODDS), default=0)
-    correlation, growth = evidence.radius_correlation, max(evidence.growth, 1 / evidence.growth)
-    is_turned = evidence.turn > NOTABLE_TURN
-    doubts = {
-        "Too little is seen to be sure of the position. Three pairs of guiding landmarks would settle it.": is_unsure,
-        f"Another position, {away:.3g} mm away, fits nearly as well. Guiding landmarks would decide.": away > 0,
-        f"They agree only loosely: at most {evidence.matched:.0%} of either has a counterpart.": (
-            evidence.agreement < GOOD_FROM_AGREEMENT[is_shape]
-        ),
-        f"About {evidence.poor_regions:.0%} of the overlap fits far worse than the rest, and may be misplaced.": (
-            evidence.poor_regions > GOOD_UP_TO_POOR_REGIONS[is_shape]
-        ),
-        f"The fit stretches tissue by about {evidence.strain:.0%}, at which a close fit can still be a wrong one.": (
-            evidence.strain > (GOOD_UP_TO_STRAIN_IF_TURNED if is_turned else GOOD_UP_TO_STRAIN)[is_shape]
-        ),
-        f"The fit changes the size by a factor of {growth:.1f}.": growth > GOOD_UP_TO_GROWTH
-        and not pose.is_scale_given,
-        "Wide vessels are matched with narrow ones.": correlation is not None
-        and correlation < GOOD_FROM_RADIUS_CORRELATION,
-    }
-    reasons = [reason for reason, applies in doubts.items() if applies]
-    turn = [f"One had to be turned by {evidence.turn:.0f} degrees."] if is_turned else []
-    if reasons:
-        return "check", " ".join(reasons + turn)
-    return "good", " ".join(["The structures agree far beyond chance.", *turn])
+        return Doubt("no fit", words, centre, is_failure=True)
+    return None
+
+
+def _doubt(body: BodyQuality, evidence: Evidence, pose: PoseSupport, is_surface: bool) -> Doubt | None:
+    centre, worst, correlation = body.error.frame.centre, np.array(evidence.worst_region), evidence.radius_correlation
+    if rivals := pose.close_rivals:
+        words = "Another position, {distance} mm away, fits nearly as well. Look at both, or add guiding landmarks."
+        return Doubt("rival", say(words, distance=rivals[0].distance), centre)
+    if evidence.strain > _strain_limit(body, evidence, is_surface):
+        words = (
+            "The fit stretches tissue by about {percent}%, as between two people. "
+            "Check that both sides are the same anatomy, or add guiding landmarks."
+        )
+        return Doubt("strain", say(words, percent=100 * evidence.strain), np.array(evidence.most_strained))
+    if pose.log_odds < SURE_FROM_LOG_ODDS:
+        words = "Too little is seen to be sure of the position. Add three pairs of guiding landmarks."
+        return Doubt("position", say(words), centre)
+    if (growth := _growth(evidence, pose)) > GOOD_UP_TO_GROWTH:
+        words = "The fit changes the size by a factor of {factor}. Check that both sides show the same extent."
+        return Doubt("size", say(words, factor=growth), centre)
+    if evidence.poor_regions > GOOD_UP_TO_POOR_REGIONS[is_surface]:
+        words = "One region fits far worse than the rest. Look at it, and add a landmark there or leave it out."
+        return Doubt("region", say(words), worst)
+    if evidence.agreement < GOOD_FROM_AGREEMENT[is_surface]:
+        words = "The sides agree only loosely. Look at both segmentations, and add landmarks where they differ."
+        return Doubt("loose fit", say(words), worst)
+    if correlation is not None and correlation < GOOD_FROM_RADIUS_CORRELATION:
+        words = "Wide vessels are matched with narrow ones. Check that both sides show the same vessels."
+        return Doubt("widths", say(words), centre)
+    return None
+
+
+def _mirror(body: BodyQuality, pose: PoseSupport, mirrored_log_odds: Callable[[], float]) -> Doubt | None:
+    if np.isinf(pose.log_odds) or mirrored_log_odds() < pose.log_odds + MIRROR_LOG_ODDS:
+        return None
+    words = "One side fits far better as its mirror image. Check its axes, or mirror it if the two are left and right."
+    return Doubt("mirror", say(words), body.error.frame.centre)
+
+
+def _strain_limit(body: BodyQuality, evidence: Evidence, is_surface: bool) -> float:
+    """Tissue bends smoothly. Two different organs also fit each other, but only under a rough deformation.
+
+    A heart or a lung deforms roughly too, as it fills.
+    """
+    if is_surface and evidence.turn > NOTABLE_TURN:
+        return STRAIN_IF_TURNED
+    if not (is_surface and _is_rough(body)):
+        return GOOD_UP_TO_STRAIN
+    outlines = float(np.interp(body.error.frame.radius, SMALL_ORGANS, (STRAIN_OF_OUTLINES, 0)))
+    return STRAIN_IF_ROUGH + STRAIN_PER_GROWTH * min(abs(np.log(evidence.growth)), 0.25) + outlines
+
+
+def _is_rough(body: BodyQuality) -> bool:
+    return bool(body.error.posterior.amplitudes[2] > ROUGH)
+
+
+def _growth(evidence: Evidence, pose: PoseSupport) -> float:
+    return 1.0 if pose.is_scale_given else max(evidence.growth, 1 / evidence.growth)

@@ -132,14 +132,13 @@ def _coarser(mesh: vtkPolyData, vertex_count: int) -> vtkPolyData:
 
 def _residuals_of(result: "Result", number: int) -> list["Residuals"]:
     """Of one structure, moving and fixed. The fit's own have none for a structure that is only measured."""
-    from anatreg.quality.matching import Matching  # it brings in torch
+    from anatreg.quality.structures import matching_of  # it brings in torch
 
     sides = result.quality.moving, result.quality.fixed
     if all((side.parts == number).any() for side in sides):
         return [type(side)(*(values[side.parts == number] for values in vars(side).values())) for side in sides]
     moving, fixed = (list(side.members.values())[number] for side in (result.moving, result.fixed))
-    voxel = max((one.surface.slice_thickness for one in (moving, fixed) if one.surface is not None), default=0)
-    return Matching(moving.points, fixed.points, result.warp, voxel / 2).residuals
+    return matching_of(moving, fixed, result.warp).residuals
 
 
 def _add_residuals(mesh: vtkPolyData, structures: list["Residuals"]) -> np.ndarray:

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from anatreg.clouds.framed import Framed
-from anatreg.pose.hypotheses import Hypothesis, growth_between, rescaled, rigid_fit, search_poses
+from anatreg.pose.hypotheses import Hypothesis, growth_between, pose_between, rescaled, search_poses
 from anatreg.pose.prior import SHARED_AXES_COST, pose_cost
 from anatreg.progress import Progress
 from anatreg.solver.trials import Guides, Trial, Trials
@@ -30,7 +30,6 @@ ANOTHER_POSE = 0.5  # radii between two fits
 FORGIVEN = 2 / 3  # of the misfit beyond a wrong pose's; a far poorer fit is forgiven nothing
 APART = 0.97  # the mismatch of sides that hardly touch
 FAR_FROM_GIVEN = 4.0  # nats
-OTHER_SCALE = 0.2  # the logarithm of a scale that landmarks show, if it is more than deformation would explain
 ENDS_MATCH = 2.0  # nats against taking where two views end for anatomy
 
 
@@ -117,12 +116,6 @@ def _given(small: Framed, large: Framed, stories: str, guides: Guides | None) ->
         grown = rescaled(centred, growth_between(small, large), small.spread.centre)
         return [Hypothesis(np.eye(4), False, True), Hypothesis(np.eye(4), False), Hypothesis(grown, True, True)]
     return []
-
-
-def pose_between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """(4, 4), from pairs of (N, 3) points. It is rigid unless their sizes differ too much for a deformation."""
-    scale = float(np.linalg.norm(target.std(axis=0)) / np.linalg.norm(source.std(axis=0)))
-    return rescaled(rigid_fit(source, target), scale if abs(np.log(scale)) > OTHER_SCALE else 1, source.mean(axis=0))
 
 
 def _miss(hypothesis: Hypothesis, guides: Guides | None, large: Framed) -> float:

@@ -1,0 +1,26 @@
+"""What is said of a result. The fixed words are kept apart from the figures, so that Slicer can translate them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+Sentence = dict[str, Any]
+"""Ready for JSON: `template`, and a text or another sentence for each of its fields."""
+
+
+def say(template: str, **values: float | str | Sentence) -> Sentence:
+    """Numbers get two digits, which is all that an estimate of an error has."""
+    return {"template": template} | {
+        name: value if isinstance(value, str | dict) else np.format_float_positional(value, 2, False, False, "-")
+        for name, value in values.items()
+    }
+
+
+def text_of(*sentences: Mapping[str, Any], translate: Callable[[str], str] = str) -> str:
+    return " ".join(
+        translate(sentence["template"]).format_map(
+            {name: one if isinstance(one, str) else text_of(one, translate=translate) for name, one in sentence.items()}
+        )
+        for sentence in sentences
+    )
