@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from anatreg.commands.importing import large_imports
 from anatreg.files.exports import structure_rows
 from anatreg.files.outputs import check_output
 from anatreg.files.reading import check_readable
@@ -68,7 +69,7 @@ def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
     add("--stop-at", choices=CHOICES["stop_at"])
     add("--method", choices=CHOICES["method"], help="the mixture model")
     add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")
-    add("--device", choices=CHOICES["device"], help="auto takes a GPU if there is one")
+    add("--device", choices=CHOICES["device"], help="auto takes a GPU only for a very large job")
     if kind != "vessels":
         add("--mode", choices=CHOICES["mode"], help="network then mixture, network alone, or mixture alone")
         add("--weights", type=Path, metavar="FILE", help="a network from `anatreg train`")
@@ -91,7 +92,8 @@ def run(arguments: argparse.Namespace, progress: Progress, kind: str) -> int:
     options = given_options(arguments)
     check_output(arguments.output, arguments.overwrite)
 
-    from anatreg.registration import register
+    with large_imports():
+        from anatreg.registration import register
 
     result = register(kind, arguments.moving, arguments.fixed, progress=progress, **options)
     result.measure(progress)
