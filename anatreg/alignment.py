@@ -16,6 +16,7 @@ from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, part_of, silent
 from anatreg.solver.adoption import adopted
 from anatreg.solver.body_fit import ANOTHER_POSE, BodyFit
+from anatreg.solver.on_the_way import fitted_on_the_way
 from anatreg.solver.pose_choice import pose_between, settle_the_pose
 from anatreg.solver.resuming import are_same, refitted
 from anatreg.solver.settled import FittedBody
@@ -72,6 +73,17 @@ def align_structures(
             return replace(found, pose=support, is_resumed=True)
         progress = part_of(progress, 0.5, 1.0)
     return job.started(anatomy, starting_transform(moving[0], initial, options.mirror), progress)
+
+
+@torch.inference_mode()
+@one_thread()
+def align_on_the_way(moving: Structures, fixed: Structures, key: Alignment, progress: Progress) -> Alignment | None:
+    """For a moving side that lies on the way from the fixed one to that of `key`. None unless it does."""
+    fits = key.fits
+    if fits is None or len(fits.bodies) > 1 or fits.job.options.stop_at != "deformable":
+        return None
+    found = fitted_on_the_way(fits.bodies[0], _after(Body(moving, fixed), fits.placing), fits.placing, progress)
+    return Alignment(Warp(fits.placing @ found.affine, found.spline), key.pose, is_resumed=True) if found else None
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,9 @@ def heartbeat(frames: int = 20, noise: float = 1.0, seed: int = 0) -> Heartbeat:
     voxels = ORIGIN + np.indices(SIZE).T * SPACING
     images = []
     for amount in amounts:
-        errors = ndimage.gaussian_filter(rng.normal(size=SIZE[::-1]), ERRORS_ALIKE_OVER / np.array(SPACING[::-1]), mode="wrap")
+        errors = ndimage.gaussian_filter(
+            rng.normal(size=SIZE[::-1]), ERRORS_ALIKE_OVER / np.array(SPACING[::-1]), mode="wrap"
+        )
         at_rest, errors = _relaxed(voxels, amount), errors * noise / errors.std()
         labels = LEFT * (_left_depth(at_rest) > errors) + RIGHT * (_right_depth(at_rest) > errors)
         images.append(image := sitk.GetImageFromArray(labels.astype(np.uint8)))

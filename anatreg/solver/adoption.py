@@ -60,12 +60,12 @@ def adopted(warp: Warp, body: Body, options: Options, device: torch.device, prog
         return None
     problem, state = found[0].problem, found[0].state
     settled = Settled.of(problem, fit(problem, state, LastLevel(step), part_of(progress, 0.3, 0.95)))
-    if not _beats_chance(settled):
+    if not beats_chance(settled):
         return None
     return FittedBody.first(Origin(body, settled, is_backward), part_of(progress, 0.95, 1.0))
 
 
-def _beats_chance(settled: Settled) -> bool:
+def beats_chance(settled: Settled) -> bool:
     """A dense tree is close to another wherever it lies."""
     gaps = NearestGaps(settled.matched[-1], settled.state)
     shift = on_device(np.full((3, 1), CHANCE_SHIFT / 3**0.5), gaps.positions.device)

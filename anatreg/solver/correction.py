@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,8 +20,8 @@ from anatreg.clouds.cloud import dots, every_nth
 from anatreg.clouds.clusters import Clusters
 from anatreg.clouds.neighbours import NeighbourSearch
 from anatreg.priors.field import Field
-from anatreg.priors.spectrum import LOG_WAVENUMBERS, Spectrum
-from anatreg.priors.waves import AFFINE_TERMS
+from anatreg.priors.spectrum import LOG_WAVENUMBERS, STRAIN, Spectrum
+from anatreg.priors.waves import AFFINE_TERMS, Waves
 from anatreg.solver.conjugate_gradients import Solver
 from anatreg.solver.em import EM
 from anatreg.solver.settled import Matched, Settled
@@ -30,14 +31,30 @@ from anatreg.terms.mixture import turned_directions
 from anatreg.terms.settings import Settings
 from anatreg.terms.springs import Springs
 
-PROBES, PLACES = 1000, 500  # centres of each kind, and how many observations they count as
-WAVELENGTH = 0.8
-SMOOTH = Spectrum(math.log(0.15) - 2 * LOG_WAVENUMBERS)
+PROBES = 1000  # centres of each kind
 SLIDING = 0.002  # a little damping along the anatomy
 LEAST_SIGMA = 0.002
 LANDMARK_SIGMA = ACCURACY / 5  # so tight that most are met without EM
 MOST_STEPS, SETTLED = 12, 0.001
 ICP = Settings(momentum=0, solver_steps=4)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The prior of d."""
+
+    amplitude: float  # of its longest waves
+    fall: float  # the power of the wavenumber by which shorter ones are smaller
+    wavelength: float  # the shortest
+    strain: float  # of its affine part
+
+    def deviations(self, waves: Waves) -> np.ndarray:
+        deviations = Spectrum(math.log(self.amplitude) - self.fall * LOG_WAVENUMBERS).deviations(waves)
+        deviations[1:AFFINE_TERMS] = self.strain
+        return deviations
+
+
+A_MOVEMENT = Expected(amplitude=0.15, fall=2.0, wavelength=0.8, strain=STRAIN)
 
 
 @dataclass(frozen=True)
@@ -64,7 +81,7 @@ class NearestGaps:
         variance = 2 * squares.median() + LEAST_SIGMA**2
         agreement = dots(axes, self._directions).square() * trust + (1 - trust)
         is_in_view = dots(sliding, sliding) < self._cell**2 + 4 * variance
-        held = agreement * is_in_view / (variance + squares / 4) * min(1.0, PLACES / len(squares))
+        held = agreement * is_in_view / (variance + squares / 4)
         free = held * (SLIDING + 1 - trust)
         return Springs(displacements + gaps, axes, *((held, free) if self._data.is_surface else (free, held)))
 
@@ -81,7 +98,9 @@ class NearestGaps:
         return self.gaps(displacements)[0].square().sum(0)
 
 
-def correction(fitted: Settled, marks: tuple[Tensor, Tensor] | None, start: State | None) -> Correction:
+def correction(
+    fitted: Settled, marks: tuple[Tensor, Tensor] | None, start: State | None, expected: Expected
+) -> Correction:
     """`marks` are (3, N) landmarks and their shifts. The search begins at `start`, an earlier d."""
     problem, state = fitted.problem, fitted.state
     kinds = [NearestGaps(one, state) for one in fitted.matched]
@@ -89,9 +108,11 @@ def correction(fitted: Settled, marks: tuple[Tensor, Tensor] | None, start: Stat
     elastic = problem.elastic and replace(problem.elastic, rest=torch.zeros_like(problem.elastic.rest))
     points = [one.at_rest for one in kinds] + [one.positions for one in guides] + ([elastic.nodes] if elastic else [])
     change = (start or State.at_rest(problem)).in_box(state.waves.box)
-    change = change.with_waves(max(WAVELENGTH, state.waves.wavelength))
+    change = change.with_waves(expected.wavelength)
     field = Field(change.waves, torch.cat(points, dim=1))
-    solver = Solver(field, SMOOTH.deviations(change.waves), Clusters.around(problem.middles, field.positions), elastic)
+    solver = Solver(
+        field, expected.deviations(change.waves), Clusters.around(problem.middles, field.positions), elastic
+    )
     em = EM([*kinds, *guides], solver, change, ICP)
     for _ in range(MOST_STEPS):
         em.iterate()
@@ -103,5 +124,6 @@ def correction(fitted: Settled, marks: tuple[Tensor, Tensor] | None, start: Stat
 
 def added(state: State, change: State) -> State:
     """The prior's mean moves along, as the change has a prior of its own."""
+    state = state.with_waves(min(state.waves.wavelength, change.waves.wavelength))
     extra = state.waves.adopt(change.parameters, change.waves)
     return replace(state, parameters=state.parameters + extra, mean=state.mean + extra)

@@ -16,7 +16,7 @@ from anatreg.points import OrientedPoints, PointPairs, Structures, in_order, par
 from anatreg.pose.bodies import Body
 from anatreg.priors.waves import Box
 from anatreg.progress import Progress, part_of
-from anatreg.solver.correction import LEAST_SIGMA, NearestGaps, added, correction
+from anatreg.solver.correction import A_MOVEMENT, LEAST_SIGMA, Expected, NearestGaps, added, correction
 from anatreg.solver.fit import fit
 from anatreg.solver.schedule import LAST_SURE, NOISE, LastLevel, Step, resolution
 from anatreg.solver.settled import FittedBody, Origin, Settled
@@ -39,18 +39,18 @@ def refitted(earlier: FittedBody, body: Body, progress: Progress) -> FittedBody 
     """None if too much has changed."""
     progress("Correcting", 0.0)
     origin = earlier.origin
-    if origin is None or not _can_go_on(origin.body, body) or (now := _with_inputs(origin, body)) is None:
+    if origin is None or not _can_go_on(origin.body, body) or (now := with_inputs(origin, body)) is None:
         return None
     marks = marks_of(now, body.guides, origin.is_backward)
     if (found := corrected(now, marks, earlier.change)) is None:
         return None
     now, change, gaps = found
-    usual = _squared_gaps(origin.settled)
+    usual = squared_gaps_of(origin.settled)
     is_sure = all(one.components.trust == 1 for one in now.matched)  # or else the nearest data are a poor guess
     miss = _worst_miss(now.state, marks)
     if not is_sure or gap_growth(gaps, usual) > AS_CLOSE or miss > ACCURACY:
-        now = _after_the_last_level(now, miss > 2 * ACCURACY, part_of(progress, 0.3, 0.95))
-        if gap_growth(_squared_gaps(now), usual) > LOST:
+        now = after_the_last_level(now, miss > 2 * ACCURACY, part_of(progress, 0.3, 0.95))
+        if gap_growth(squared_gaps_of(now), usual) > LOST:
             return None
     return FittedBody(body, now.to_warp(origin.is_backward, part_of(progress, 0.95, 1.0)), origin, change)
 
@@ -61,14 +61,16 @@ def marks_of(fitted: Settled, guides: PointPairs | None, is_backward: bool) -> M
     return space.enter(in_order(guides.fixed, guides.moving, fixed_is_smaller)) if guides else None
 
 
-def corrected(fitted: Settled, marks: Marks | None, start: State | None) -> tuple[Settled, State, list[Tensor]] | None:
+def corrected(
+    fitted: Settled, marks: Marks | None, start: State | None, expected: Expected = A_MOVEMENT
+) -> tuple[Settled, State, list[Tensor]] | None:
     """The fit with its smooth change, that change, and the squared gaps that are left. None unless it is small."""
     problem, box = fitted.problem, fitted.state.waves.box
     points = [one.centres.positions for one in fitted.matched] + ([marks[0]] if marks else [])
     if (clearance := float(_clearances(box, torch.cat(points, dim=1)).min())) < LEAST_CLEARANCE:
         return None
     fitted = replace(fitted, state=fitted.state.in_box(replace(box, margin=min(box.margin, clearance))))
-    found = correction(fitted, marks, start)
+    found = correction(fitted, marks, start, expected)
     if found.size > SMALL_MOVEMENT:
         return None
     if elastic := problem.elastic:
@@ -79,7 +81,7 @@ def corrected(fitted: Settled, marks: Marks | None, start: State | None) -> tupl
     return Settled(problem, added(fitted.state, found.change), fitted.matched), found.change, found.squared_gaps
 
 
-def _after_the_last_level(fitted: Settled, must_tighten: bool, progress: Progress) -> Settled:
+def after_the_last_level(fitted: Settled, must_tighten: bool, progress: Progress) -> Settled:
     problem = fitted.problem
     levels = tuple(
         resolution(pair, (own.centres, own.data), own.cells, LAST_SURE[1:4], (NOISE * pair.spacings).clip(1e-4))
@@ -93,7 +95,7 @@ def _after_the_last_level(fitted: Settled, must_tighten: bool, progress: Progres
     return Settled.of(problem, fit(problem, fitted.state, LastLevel(step), progress, inherited))
 
 
-def _with_inputs(origin: Origin, body: Body) -> Settled | None:
+def with_inputs(origin: Origin, body: Body) -> Settled | None:
     """The origin with today's points at its last level. None if they lie outside its field."""
     first, matched = origin.settled, []
     space, box = first.problem.space, first.state.waves.box
@@ -135,25 +137,28 @@ def _can_go_on(before: Body, now: Body) -> bool:
     return len(kinds[0]) == len(kinds[1]) and all(map(_are_alike, *kinds))
 
 
+def have_same_parts(one: OrientedPoints, other: OrientedPoints) -> bool:
+    return one.orientation is other.orientation and np.array_equal(np.unique(parts_of(one)), np.unique(parts_of(other)))
+
+
 def _are_alike(one: OrientedPoints, other: OrientedPoints) -> bool:
     return bool(
-        one.orientation is other.orientation
-        and np.array_equal(np.unique(parts_of(one)), np.unique(parts_of(other)))
+        have_same_parts(one, other)
         and abs(np.log(one.weights.sum() / other.weights.sum())) < np.log(OTHER_VIEW)
         and abs(np.log(len(one) / len(other))) < np.log(OTHER_SAMPLING)
     )
 
 
-def _squared_gaps(fitted: Settled) -> list[Tensor]:
+def squared_gaps_of(fitted: Settled) -> list[Tensor]:
     return [NearestGaps(one, fitted.state).squared_gaps() for one in fitted.matched]
 
 
-def gap_growth(squared_gaps: list[Tensor], usual: list[Tensor]) -> float:
-    """By what factor the gaps have grown, in the kind of structure where they have most."""
+def gap_growth(squared_gaps: list[Tensor], usual: list[Tensor], least: float = LEAST_SIGMA) -> float:
+    """By what factor the gaps have grown, in the kind of structure where they have most. None is under `least`."""
     factors = []
     for now, before in zip(squared_gaps, usual, strict=True):
-        most = WIDEST_GAP**2 * (2 * before.median() + LEAST_SIGMA**2)
-        sizes = [squares.minimum(most).mean() + LEAST_SIGMA**2 for squares in (now, before)]
+        most = WIDEST_GAP**2 * (2 * before.median() + least**2)
+        sizes = [squares.minimum(most).mean() + least**2 for squares in (now, before)]
         factors.append(float((sizes[0] / sizes[1]).sqrt()))
     return max(factors)
 

@@ -1,0 +1,1 @@
+"""Motion through the frames of a sequence."""
