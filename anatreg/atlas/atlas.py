@@ -114,17 +114,13 @@ class Atlas:
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Copies the atlas's files to `folder`."""
-        folder, fingerprint = Path(folder), self._index["fingerprint"]
-        layout.check_atlas_folder(
-            folder, fingerprint, overwrite, [path for one in self._subjects for path in one.paths]
-        )
-        (staged := layout.work_folder(folder, fingerprint)).mkdir(parents=True, exist_ok=True)
-        for source in filter(Path.exists, (self.folder / name for name in layout.CONTENTS)):
-            if source.is_dir():
-                shutil.copytree(source, staged / source.name, dirs_exist_ok=True)
-            else:
-                shutil.copy(source, staged)
-        layout.publish(staged, folder)
+        inputs = [path for one in self._subjects for path in one.paths]
+        with layout.new_atlas(Path(folder).expanduser(), self._index["fingerprint"], overwrite, inputs) as staged:
+            for source in filter(Path.exists, (self.folder / name for name in layout.CONTENTS)):
+                if source.is_dir():
+                    shutil.copytree(source, staged / source.name, dirs_exist_ok=True)
+                else:
+                    shutil.copy(source, staged)
 
     @cached_property
     def _template(self) -> Template:

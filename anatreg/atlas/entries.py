@@ -1,7 +1,8 @@
 """What is known of each subject, and which ones to leave out or to look at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,11 +26,20 @@ class Entry:
     distance_from_mean: float | None = None  # root mean square, between corresponding vertices
 
 
-def reason_to_leave_out(verdict: str, reason: str, coverage: float) -> str:
+def entry_of(name: str, fitted: Mapping[str, Any] | None, errors: Mapping[str, str]) -> Entry:
+    """`fitted` is what `fitting.fit` gave, or None for a subject that is in `errors`."""
+    if fitted is None:
+        return Entry(name, LEFT_OUT, errors[name])
+    reason = reason_to_leave_out(fitted)
+    figures = {key: fitted[key] for key in ("notes", "verdict", "fit_distance", "coverage")}
+    return Entry(name, LEFT_OUT if reason else GOOD, reason, **figures)
+
+
+def reason_to_leave_out(fitted: Mapping[str, Any]) -> str:
     """Empty for a subject whose correspondences can be used."""
-    if verdict == "failed":
-        return f"The template could not be registered to it. {reason}"
-    if coverage < LEAST_COVERAGE:
+    if fitted["verdict"] == "failed":
+        return f"The template could not be registered to it. {fitted['reason']}"
+    if (coverage := fitted["coverage"]) < LEAST_COVERAGE:
         return f"It shows only {coverage:.0%} of the template, so it is partial or is other anatomy."
     return ""
 

@@ -9,8 +9,10 @@ import numpy as np
 from anatreg.atlas.snapping import snapped
 from anatreg.atlas.subjects import Subject
 from anatreg.atlas.template import Template
+from anatreg.atlas.voting import votes_of
 from anatreg.errors import InputError
 from anatreg.files.outputs import write_result
+from anatreg.geometry.structure import Structure
 from anatreg.registration import register_anatomy
 from anatreg.result import Result
 
@@ -18,10 +20,13 @@ UNWRITTEN = "unwritten"
 
 
 def register_template(template: Template, subject: Subject, options: Mapping[str, Any]) -> Result:
-    return register_anatomy(template.structures(), subject.structures(template.names), space=subject.space, **options)
+    moving = {name: Structure("The template", surface) for name, surface in template.surfaces().items()}
+    return register_anatomy(moving, subject.structures(template.names), space=subject.space, **options)
 
 
-def fit(subject: Subject, template: Template, options: Mapping[str, Any], results: Path | None) -> dict[str, Any]:
+def fit(
+    subject: Subject, template: Template, options: Mapping[str, Any], votes: bool = False, results: Path | None = None
+) -> dict[str, Any]:
     """The corresponding vertices, and how well they fit. The result is saved in `results`, if that is given."""
     result = register_template(template, subject, options)
     carried, members, quality = result.warp.to_fixed(template.vertices), result.fixed.members, result.quality
@@ -35,10 +40,10 @@ def fit(subject: Subject, template: Template, options: Mapping[str, Any], result
             return {UNWRITTEN: str(error)}
     return {
         "vertices": vertices.astype(np.float32),
-        "matched": matched,
         "verdict": quality.verdict,
         "reason": quality.reason,
         "notes": list(result.notes),
         "fit_distance": quality.after.mean_surface_distance,
         "coverage": float(np.average(matched, weights=template.areas)),
+        **(votes_of(result, template) if votes else {}),
     }

@@ -2,11 +2,13 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from anatreg.cohort.resuming import tidy_folder
 from anatreg.errors import InputError
 from anatreg.files.reading import read_text
 from anatreg.files.whole import check_folder
@@ -40,14 +42,31 @@ def read_index(folder: Path) -> dict[str, Any]:
     return index
 
 
-def check_atlas_folder(folder: Path, fingerprint: str, overwrite: bool, inputs: Iterable[Path]) -> None:
+@contextmanager
+def new_atlas(folder: Path, fingerprint: str, overwrite: bool, inputs: Iterable[Path]) -> Iterator[Path]:
+    """Yields where to write. That is kept for resuming if the block is stopped, but not if it refuses its input."""
+    staged = folder / UNFINISHED / fingerprint[:12]
+    _check(folder, staged, overwrite, inputs)
+    with tidy_folder(folder):
+        staged.mkdir(parents=True, exist_ok=True)
+        try:
+            yield staged
+        except InputError:
+            shutil.rmtree(staged)
+            if not any(staged.parent.iterdir()):
+                staged.parent.rmdir()
+            raise
+        _publish(staged, folder)
+
+
+def _check(folder: Path, staged: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
     """Refuses a folder where the atlas would replace an input, someone else's files, or another atlas unasked."""
     check_folder(folder)
     taken = [folder / name for name in (*CONTENTS, UNFINISHED) if (folder / name).exists()]
     for path in inputs:
         if any(path.resolve().is_relative_to(one.resolve()) for one in taken):
             raise InputError(f"{path} is an input, and the atlas would replace it: choose another folder.")
-    if not taken or work_folder(folder, fingerprint).exists():  # an earlier run was allowed here
+    if not taken or staged.exists():  # an earlier run was allowed here
         return
     if not (read_index(folder) or (folder / UNFINISHED).exists()):
         raise InputError(f"{taken[0]} is not from an atlas, and would be replaced: choose another folder.")
@@ -55,11 +74,7 @@ def check_atlas_folder(folder: Path, fingerprint: str, overwrite: bool, inputs: 
         raise InputError(f"{folder} already holds another atlas: choose another folder, or ask to overwrite it.")
 
 
-def work_folder(folder: Path, fingerprint: str) -> Path:
-    return folder / UNFINISHED / fingerprint[:12]
-
-
-def publish(staged: Path, folder: Path) -> None:
+def _publish(staged: Path, folder: Path) -> None:
     """Moves the atlas up from `staged`, and drops what was stored for resuming."""
     # First, so that after a kill no stored step stands for a result that has already moved.
     leaving = staged.rename(staged.with_name(token_hex(4)))

@@ -21,7 +21,7 @@ from anatreg.files.pages import element, figure, link, table, write_page
 PICTURED_MODES, LISTED_MODES = 4, 10
 LEAST_PICTURED_SHARE = 0.01
 SHADES = {GOOD: "", LOOK: "check", LEFT_OUT: "failed"}
-PLOT, PLOT_MARGIN, MOST_LABELS = 480, 46, 20
+PLOT, PLOT_MARGIN = 480, 46
 
 
 def tally(entries: Sequence[Entry]) -> str:
@@ -55,6 +55,7 @@ def write_atlas_page(path: Path, template: Template, entries: Sequence[Entry], m
         element("p", *keys),
         element("h2", "Modes of variation"),
         element("p", f"A mode is one way in which the subjects differ, once their {removed} are taken out."),
+        element("p", "In the plot, each dot is a subject. Point at it for its name."),
         element("div", _mode_table(modes), _score_plot(kept, modes), class_="beside"),
         *(part for index in range(pictured) for part in _mode_section(template, modes, index)),
         element("h2", "Each subject"),
@@ -68,7 +69,7 @@ def _name(entry: Entry) -> str | Element:
 
 
 def _doubts(entries: Sequence[Entry]) -> Element:
-    rows = [[_name(one), "In the atlas" if one.status == LOOK else "Left out", one.reason] for one in entries]
+    rows = [[_name(one), "Kept" if one.status == LOOK else "Left\N{NO-BREAK SPACE}out", one.reason] for one in entries]
     return table([["Name", "Status", "Why"], *rows], [SHADES[one.status] for one in entries])
 
 
@@ -101,7 +102,6 @@ def _subject_table(kept: Sequence[Entry], scores: np.ndarray) -> Element:
 
 
 def _score_plot(kept: Sequence[Entry], modes: Modes) -> Element:
-    """The first two scores. Pointing at a dot names it."""
     reach = max(SPREAD, int(np.ceil(np.abs(modes.scores[:, :2]).max())))
     low, high, middle = PLOT_MARGIN, PLOT - PLOT_MARGIN, PLOT / 2
     step = (high - middle) / reach
@@ -119,6 +119,6 @@ def _score_plot(kept: Sequence[Entry], modes: Modes) -> Element:
         ]
     for one, (x, y) in zip(kept, middle + step * modes.scores[:, :2] * [1, -1], strict=True):
         parts.append(shape("circle", element("title", one.name), class_=one.status, cx=x, cy=y, r=5))
-        if one.status == LOOK or len(kept) <= MOST_LABELS:
+        if one.status == LOOK:
             parts.append(shape("text", one.name, class_="name", x=x, y=y - 8))
     return element("svg", *parts, viewBox=f"0 0 {PLOT} {PLOT}", width=str(PLOT), role="img")

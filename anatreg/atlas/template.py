@@ -11,10 +11,9 @@ from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
 from vtkmodules.vtkFiltersModeling import vtkAdaptiveSubdivisionFilter
 
 from anatreg.files.models import add_array
-from anatreg.geometry.arrays import least_of_each, lengths_of
+from anatreg.geometry.arrays import lengths_of
 from anatreg.geometry.mesh_surface import mesh_surface
-from anatreg.geometry.structure import Structure
-from anatreg.geometry.triangles import Surface, area_vectors, arrays_of, pieces_of, without_unused
+from anatreg.geometry.triangles import Surface, area_vectors, arrays_of, without_unused
 from anatreg.geometry.vertex_normals import vertex_normals_and_areas
 from anatreg.space import to_lps
 
@@ -52,15 +51,6 @@ class Template:
         rows, columns = self.faces.repeat(3, axis=1).ravel(), np.tile(self.faces, 3).ravel()
         return csr_array((1 / np.bincount(rows)[rows], (rows, columns)))
 
-    def shared_by_most(self, support: np.ndarray) -> "Template":
-        """Less the islands that most subjects lack. `support` (V,) is the share of them that have each vertex."""
-        islands, owners = pieces_of(self.faces), self.parts[self.faces[:, 0]]
-        sizes = np.bincount(islands)
-        is_shared = np.bincount(islands, support[self.faces[:, 0]]) > sizes / 2
-        is_shared[islands[least_of_each(owners, -sizes[islands])]] = True  # each structure keeps its largest
-        faces = self.faces[is_shared[islands]]
-        return Template(*without_unused(self.vertices, faces), self.parts[np.unique(faces)], self.names)
-
     def model(self, vertices: np.ndarray | None = None, space: str = "LPS") -> vtkPolyData:
         """As a mesh, at other `vertices` if given. Among several structures, a point array numbers them from 1."""
         model = vtkPolyData()
@@ -71,15 +61,16 @@ class Template:
             add_array(model, STRUCTURE_ARRAY, self.parts.astype(np.int32) + 1)
         return model
 
-    def arrays_by_name(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """The vertices and faces of each structure."""
+    def surfaces(self) -> dict[str, Surface]:
+        """Each structure by itself."""
         owners = self.parts[self.faces[:, 0]]
-        return {name: without_unused(self.vertices, self.faces[owners == part]) for part, name in enumerate(self.names)}
+        pieces = (without_unused(self.vertices, self.faces[owners == part]) for part in range(len(self.names)))
+        return {name: mesh_surface(Surface.from_arrays(*one)) for name, one in zip(self.names, pieces, strict=True)}
 
-    def structures(self) -> dict[str, Structure]:
-        """As the moving side of a registration."""
-        bare = {name: Surface.from_arrays(*arrays) for name, arrays in self.arrays_by_name().items()}
-        return {name: Structure("The template", mesh_surface(surface)) for name, surface in bare.items()}
+
+def even_edge(area: float, faces: float) -> float:
+    """The side of equilateral triangles that cover the area."""
+    return float(np.sqrt(4 * area / faces / np.sqrt(3)))
 
 
 def _remeshed(surface: Surface, area: float, count: float) -> tuple[np.ndarray, np.ndarray]:
@@ -87,6 +78,6 @@ def _remeshed(surface: Surface, area: float, count: float) -> tuple[np.ndarray, 
     if surface.GetNumberOfPolys() > count:
         reduction = 1 - count / surface.GetNumberOfPolys()
         surface = vtkQuadricDecimation(target_reduction=reduction, volume_preservation=True, regularize=True)(surface)
-    even_edge = np.sqrt(4 * area / count / np.sqrt(3))
-    splitting = vtkAdaptiveSubdivisionFilter(maximum_edge_length=LONGEST_EDGE * even_edge, maximum_triangle_area=area)
+    longest = LONGEST_EDGE * even_edge(area, count)
+    splitting = vtkAdaptiveSubdivisionFilter(maximum_edge_length=longest, maximum_triangle_area=area)
     return without_unused(*arrays_of(splitting(surface)))

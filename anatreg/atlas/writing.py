@@ -18,7 +18,6 @@ from anatreg.cohort.summary import cell
 from anatreg.files.carrying.models import write_model
 from anatreg.files.exports import as_text, write_csv
 from anatreg.files.models import add_array
-from anatreg.geometry.triangles import Surface
 
 FORMAT_VERSION = 1
 FIGURES = "size", "distance_from_mean", "fit_distance", "coverage"
@@ -50,8 +49,8 @@ def _write_meshes(folder: Path, template: Template, shapes: Mapping[str, np.ndar
     write_model(template.model(), folder / layout.TEMPLATE, "LPS")
     if len(template.names) > 1:
         (folder / layout.STRUCTURES).mkdir(exist_ok=True)
-        for name, arrays in template.arrays_by_name().items():
-            write_model(Surface.from_arrays(*arrays), folder / layout.STRUCTURES / f"{file_name_for(name)}.vtp", "LPS")
+        for name, surface in template.surfaces().items():
+            write_model(surface, folder / layout.STRUCTURES / f"{file_name_for(name)}.vtp", "LPS")
     (folder / layout.MESHES).mkdir(exist_ok=True)
     for name, vertices in shapes.items():
         write_model(template.model(vertices), folder / layout.MESHES / f"{file_name_for(name)}.vtp", "LPS")
