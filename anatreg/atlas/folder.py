@@ -71,7 +71,9 @@ def _check(folder: Path, staged: Path, overwrite: bool, inputs: Iterable[Path]) 
     if not (read_index(folder) or (folder / UNFINISHED).exists()):
         raise InputError(f"{taken[0]} is not from an atlas, and would be replaced: choose another folder.")
     if not overwrite:
-        raise InputError(f"{folder} already holds another atlas: choose another folder, or ask to overwrite it.")
+        raise InputError(
+            f"{folder} holds another atlas, of other subjects or options: choose another folder, or overwrite it."
+        )
 
 
 def _publish(staged: Path, folder: Path) -> None:
