@@ -10,8 +10,8 @@ import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.files.inputs import Source
-from anatreg.files.sides import load_sides
-from anatreg.geometry.anatomy import Anatomy, Parts
+from anatreg.files.sides import load_sides, load_whole_sides
+from anatreg.geometry.anatomy import Anatomy, Parts, mixed_anatomies
 from anatreg.points import PointPairs
 from anatreg.progress import silent
 from anatreg.registration import EXTRACTORS
@@ -23,7 +23,7 @@ Map = Callable[[np.ndarray], np.ndarray]
 @dataclass(frozen=True, eq=False)
 class Case:
     name: str
-    kind: str  # "vessels" or "shape"
+    kind: str  # "vessels", "shape" or "register"
     sources: tuple[Source, Source]  # moving, then fixed, as in every pair here
     truth: PointPairs | None
 
@@ -31,12 +31,14 @@ class Case:
     def read(cls, folder: Path) -> "Case":
         description, truth = json.loads((folder / "case.json").read_text()), None
         if (folder / "truth.csv").exists():
-            truth = PointPairs(*np.hsplit(np.loadtxt(folder / "truth.csv", delimiter=",", skiprows=1), 2))
+            truth = PointPairs(*np.hsplit(np.loadtxt(folder / "truth.csv", delimiter=",", skiprows=1, ndmin=2), 2))
         files = folder / description["moving"], folder / description["fixed"]
         return cls(folder.name, description["kind"], files, truth)
 
     @cached_property
     def inputs(self) -> tuple[Parts, Parts]:
+        if self.kind not in EXTRACTORS:
+            return load_whole_sides(*self.sources, (None, None), "LPS", silent)[:2]
         return load_sides(*self.sources, (None, None), False, "LPS")[:2]
 
     @cached_property
@@ -46,11 +48,11 @@ class Case:
     @property
     def is_bare(self) -> bool:
         """Whether it is only points, with no voxels, lines or faces."""
-        data = self.inputs[0][""].data
+        data = next(iter(self.inputs[0].values())).data
         return isinstance(data, vtkPolyData) and not data.GetNumberOfLines() + data.GetNumberOfPolys()
 
     def extract(self) -> tuple[Anatomy, Anatomy]:
-        return EXTRACTORS[self.kind](*self.inputs, silent)
+        return EXTRACTORS.get(self.kind, mixed_anatomies)(*self.inputs, silent)
 
     def error(self, to_moving: Map, most: int | None = None) -> float:
         """The mean distance from the mapped fixed truth points, or from `most` of them, to their moving partners."""

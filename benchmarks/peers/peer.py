@@ -23,7 +23,8 @@ class Peer:
     seeds: Sequence[Setting] = ()  # other starts, in valleys that changing one key at a time would not reach
     again: tuple[str, ...] = ()  # keys to search once more, as their best values depend on the later ones
     learns: tuple[str, Sequence[str]] = ("", ())  # a peer with like equations, and which of its best values to start at
-    needs_faces: bool = False
+    takes: str = "points"  # or "faces", or "masks"
+    warm_up: Callable[[], None] = lambda: None  # work that only a first call would do
     python: str | None = None  # for a peer that runs in an interpreter of its own
 
     def why_missing(self) -> str | None:

@@ -1,9 +1,11 @@
 """Runs a peer on a case, in the direction and from the start that its setting names."""
 
+import time
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+import SimpleITK as sitk
 from cases import Case, Map, thinned
 from scipy.spatial import KDTree
 from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
@@ -11,8 +13,10 @@ from vtkmodules.vtkFiltersCore import vtkQuadricDecimation
 from anatreg.geometry.triangles import arrays_of, without_unused
 from anatreg.points import main_points
 from peers.coherent_drift import affine_drift
+from peers.label_images import missing_overlap
 from peers.peer import Peer, Setting
 from peers.rigid import icp
+from peers.voxel_based import VoxelFit
 
 START_POINTS = 1000
 NEWTON_STEPS, LONGEST_STEP, NUDGE, CLOSE_ENOUGH = 20, 5.0, 0.05, 0.005  # the last three in millimetres
@@ -20,14 +24,15 @@ NEWTON_STEPS, LONGEST_STEP, NUDGE, CLOSE_ENOUGH = 20, 5.0, 0.05, 0.005  # the la
 
 def prepared(peer: Peer, case: Case, setting: Setting) -> Callable[[], Map]:
     """The call to time, which gives the map from fixed to moving. Thinning the input and inverting a field are free."""
+    peer.warm_up()
+    if peer.takes == "masks":
+        return lambda: peer.run(case, _itk_start(setting["start"], case), setting)
     order = slice(None, None, -1 if setting["moves"] == "fixed" else 1)
-    if peer.needs_faces:
+    if peer.takes == "faces":
         (source, target), faces = zip(*decimated_meshes(case, setting["points"])[order], strict=True)
         more = [faces]
     else:
-        source, target = (
-            thinned(main_points(side.points).positions, setting["points"]) for side in case.anatomies[order]
-        )
+        source, target = (thinned(points, setting["points"]) for points in clouds_of(case)[order])
         more = []
 
     def register() -> Map:
@@ -40,6 +45,30 @@ def prepared(peer: Peer, case: Case, setting: Setting) -> Callable[[], Map]:
         return field if setting["moves"] == "fixed" else lambda points: _inverse(field, source, points)
 
     return register
+
+
+def timed(register: Callable[[], Map]) -> tuple[Map, float]:
+    """In processor seconds."""
+    start = time.process_time()
+    fit = register()
+    return fit, fit.seconds if isinstance(fit, VoxelFit) else time.process_time() - start
+
+
+def error_of(case: Case, fit: Map, most: int | None = None) -> float:
+    """A case without true pairs is judged by the overlap that is missing."""
+    return case.error(fit, most) if case.truth else missing_overlap(case, fit.transform)
+
+
+def clouds_of(case: Case) -> list[np.ndarray]:
+    """Each side's surfaces and centerlines together."""
+    return [np.vstack([main_points(kind).positions for kind in side.fitted]) for side in case.anatomies]
+
+
+@cache
+def _itk_start(name: str, case: Case) -> sitk.Transform:
+    moving, fixed = clouds_of(case)
+    offset, *ends = _start(name, fixed, moving)(np.eye(4, 3, -1))
+    return sitk.AffineTransform((ends - offset).T.ravel().tolist(), offset.tolist())
 
 
 def _start(name: str, source: np.ndarray, target: np.ndarray) -> Map:

@@ -56,14 +56,15 @@ def _gmmtree(source: np.ndarray, target: np.ndarray, setting: Setting) -> Map:
 FIRST = {"start": "centred", "moves": "fixed"}
 # Starting one rigid method from another would measure the other.
 RIGID_PLACEMENTS = PLACEMENTS | {"start": ("centred", "as given")}
+ICP = Peer(
+    name="ICP",
+    module="scipy",
+    run=lambda source, target, setting: icp(source, target, setting["kept"]),
+    first=FIRST | {"points": 3000, "kept": 1.0},
+    choices=RIGID_PLACEMENTS | {"kept": (0.6, 0.8, 1.0)},
+)
 RIGID_PEERS = (
-    Peer(
-        name="ICP",
-        module="scipy",
-        run=lambda source, target, setting: icp(source, target, setting["kept"]),
-        first=FIRST | {"points": 3000, "kept": 1.0},
-        choices=RIGID_PLACEMENTS | {"kept": (0.6, 0.8, 1.0)},
-    ),
+    ICP,
     Peer(
         name="GMMReg",
         module="probreg",

@@ -1,10 +1,10 @@
 """A small search for each peer's best setting, and the file that records what it found.
 
-A peer is tuned on each case's own truth, which no user could do. The product keeps its defaults throughout.
+A peer is tuned on the truth of the cases that it is then judged on, which no user could do.
+The product keeps its defaults throughout.
 """
 
 import json
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from cases import Case
 
 from peers.peer import Peer, Setting
-from peers.registering import prepared
+from peers.registering import error_of, prepared, timed
 
 SETTINGS_FILE = Path(__file__).with_name("settings.json")
 TRUTH_POINTS = 300
@@ -22,7 +22,7 @@ TIME_POWER = 0.03  # halving the time is worth 2% of error, so that of two equal
 
 
 def recorded_settings() -> dict[str, dict[str, Setting]]:
-    """By peer, then by case."""
+    """By peer, then by case or by part of the comparison."""
     return json.loads(SETTINGS_FILE.read_text()) if SETTINGS_FILE.exists() else {}
 
 
@@ -37,20 +37,21 @@ def record(peer: str, case: str, setting: Setting) -> None:
     SETTINGS_FILE.write_text("{\n" + ",\n".join(blocks) + "\n}\n")
 
 
-def search_registration(peer: Peer, case: Case) -> None:
-    def cost(setting: Setting) -> float:
-        register, start = prepared(peer, case, setting), time.process_time()
+def search_registration(peer: Peer, subject: str, cases: Sequence[Case]) -> None:
+    """One setting for all the `cases`, recorded under `subject`."""
+
+    def cost(setting: Setting, case: Case) -> float:
         try:
-            to_moving = register()
-            seconds = time.process_time() - start
-            return case.error(to_moving, TRUTH_POINTS) * seconds**TIME_POWER
+            fit, seconds = timed(prepared(peer, case, setting))
+            return error_of(case, fit, TRUTH_POINTS) * seconds**TIME_POWER
         except (ValueError, RuntimeError, ImportError) as error:  # singular equations, or a start that is not installed
             print(f"{peer.name} on {case.name} fails at {setting}: {error}")
             return np.inf
 
     teacher, keys = peer.learns
-    lesson = recorded_settings().get(teacher, {}).get(case.name, {})
-    search(peer, case.name, cost, peer.first | {key: lesson[key] for key in keys if key in lesson})
+    lesson = recorded_settings().get(teacher, {}).get(subject, {})
+    first = peer.first | {key: lesson[key] for key in keys if key in lesson}
+    search(peer, subject, lambda setting: np.mean([cost(setting, case) for case in cases]), first)
 
 
 def search(peer: Peer, subject: str, cost: Callable[[Setting], float], first: Setting) -> None:

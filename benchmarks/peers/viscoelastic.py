@@ -57,5 +57,5 @@ MESHMONK = Peer(
         "points": (1500, 3000, 6000),
     },
     again=("start", "moves"),
-    needs_faces=True,
+    takes="faces",
 )

@@ -49,7 +49,7 @@ def opened(surface: vtk.vtkPolyData) -> vtk.vtkPolyData:
 
 def main(mask_file: str, lines_file: str, advancement: str, smoothing: str) -> None:
     voxels, spacing = (np.load(mask_file)[name] for name in ("voxels", "spacing"))
-    start = time.perf_counter()
+    start = time.process_time()
     extraction = vtkvmtk.vtkvmtkPolyDataNetworkExtraction()
     extraction.SetInputData(opened(surface_of(voxels, spacing, int(smoothing))))
     extraction.SetAdvancementRatio(float(advancement))
@@ -57,7 +57,7 @@ def main(mask_file: str, lines_file: str, advancement: str, smoothing: str) -> N
     extraction.SetTopologyArrayName("Topology")
     extraction.SetMarksArrayName("Marks")
     extraction.Update()
-    seconds, network = time.perf_counter() - start, extraction.GetOutput()
+    seconds, network = time.process_time() - start, extraction.GetOutput()
     points, starts = (
         vtk_to_numpy(a) for a in (network.GetLines().GetConnectivityArray(), network.GetLines().GetOffsetsArray())
     )
