@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "anatreg"
-BASICS = {"errors", "progress", "points", "space", "options", "colours"}
+BASICS = {"errors", "progress", "points", "procrustes", "space", "options", "colours"}
 NUMERIC = {"numpy", "scipy", "torch"}
 IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
 CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
@@ -27,7 +27,7 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "terms": NUMERIC | {"devices", "clouds"},
     "priors": NUMERIC | {"devices", "transform", "clouds", "terms"},
     "solver": NUMERIC | {"devices", "transform", "clouds", "pose", "terms", "priors", "network"},
-    "network": NUMERIC | {"devices", "transform"},
+    "network": NUMERIC | {"devices", "transform", "clouds"},
     "alignment": NUMERIC | CORE,
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},

@@ -14,7 +14,7 @@ from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.surfaces import surface_of
 from anatreg.network.clouds import squared_distances
 from anatreg.network.elastic import elastic_warp
-from anatreg.network.pairs import PairKind, carry_normals, realistic_pair, realistic_pairs, rigid_fit
+from anatreg.network.pairs import PairKind, carry_normals, realistic_pair, realistic_pairs, rotations_and_shifts
 from anatreg.network.paper import PaperNetwork, chamfer_distance
 from anatreg.network.predict import GENERAL_WEIGHTS, load_network, predict_displacements, run_network
 from anatreg.network.recipes import in_unit_sphere
@@ -46,7 +46,7 @@ def bent(organ, seed):
     """Two sides that share no sample, the fixed one bent at level 0.4 and rigidly put back, and the true map."""
     rng = np.random.default_rng(seed)
     flow, first = Splines.random(np.array([0.4]), rng).flow, rng.random(len(organ)) < 0.5
-    turn, shift = rigid_fit(flow(batch(organ.positions)), batch(organ.positions))
+    turn, shift = rotations_and_shifts(flow(batch(organ.positions)), batch(organ.positions))
 
     def warp(points):
         return flow(points) @ turn + shift
@@ -208,7 +208,7 @@ def test_an_elastic_warp_has_the_size_asked_for_and_no_rigid_part(organ, see):
     rng, points = np.random.default_rng(0), batch(organ.positions)
     for _ in range(4):
         moved = elastic_warp(see(organ), 0.04, rng)(points)
-        turn, shift = rigid_fit(points, moved)
+        turn, shift = rotations_and_shifts(points, moved)
         assert (moved - points @ turn - shift).square().sum(-1).mean().sqrt() == pytest.approx(0.04, rel=0.15)
 
 

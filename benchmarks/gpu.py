@@ -1,8 +1,10 @@
 """Warm times on a GPU, and how closely its landmarks agree with the CPU's. It needs only torch, NumPy and SciPy.
 
 PYTHONPATH=. python benchmarks/gpu.py [--points FILE.npz] [--device cuda]
+python benchmarks/gpu.py --operations DATA
 
 `compare.py --export FILE.npz` writes the points of lung-copd1 and of a liver. Without them, generated ones stand in.
+--operations needs no GPU, but the whole package. It counts the operations and host waits of the GPU's code path.
 """
 
 import argparse
@@ -16,10 +18,11 @@ import numpy as np
 import torch
 from generated_jobs import shape_job, vessel_job
 from markdown_tables import print_header, print_row
+from operations import print_operations
 from point_files import Job, load_job
 
-from anatreg.alignment import align
-from anatreg.devices import choose_device
+from anatreg.alignment import align, align_structures
+from anatreg.devices import CPU, choose_device
 from anatreg.errors import InputError
 from anatreg.geometry.vessel_clouds import oriented_cloud
 from anatreg.network.base import ShapeNetwork
@@ -31,6 +34,7 @@ from anatreg.transform.warp import Warp
 
 NETWORK_POINTS, NETWORK_REPEATS = 1000, 20
 AGREEMENT = 0.05  # mm
+COUNTED = "cases/lung-copd1", "cases/liver-bent-1", "field/surgery-1", "field/abdomen-1"
 
 
 def warm_seconds(call: Callable[[], object], device: torch.device, repeats: int) -> float:
@@ -66,7 +70,7 @@ def network_seconds(network: ShapeNetwork, job: Job, device: torch.device) -> fl
 def print_times(vessels: Job, shape: Job, device: torch.device, repeats: int) -> None:
     print_header("Warm time", "Measured", "Goal on an H100")
     for work, call, goal in (
-        (f"Vessels, {len(vessels.moving):,} bare points a side", partial(register_bare, vessels, device), "0.25 s"),
+        (f"Vessels, {len(vessels.moving):,} bare points a side", partial(register_bare, vessels, device), "0.2 s"),
         ("The same, with their tangents already found", partial(register, vessels, device), ""),
         (f"Accurate shape mode, {len(shape.moving):,} points a side", partial(register, shape, device), "0.1 s"),
     ):
@@ -85,12 +89,25 @@ def print_agreement(jobs: dict[str, Job], device: torch.device) -> None:
         print_row(name, *(f"{np.linalg.norm(gap, axis=1).mean():.3f}" for gap in gaps), AGREEMENT)
 
 
+def count_operations(data: Path) -> None:
+    from cases import Case  # which needs VTK and SimpleITK
+
+    load_network(None, CPU)  # once, and not counted
+    cases = [Case.read(data / folder) for folder in COUNTED]
+    sides = {case.name: [side.fitted for side in case.anatomies] for case in cases}
+    print_operations({name: partial(align_structures, *pair, Options(), CPU) for name, pair in sides.items()})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--points", type=Path, metavar="FILE.npz")
     parser.add_argument("--device", choices=["cuda", "mps", "cpu"], default="cuda")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--operations", type=Path, metavar="DATA", help="the folder that holds cases/ and field/")
     options = parser.parse_args()
+    if options.operations:
+        count_operations(options.operations)
+        return
     try:
         device = choose_device(options.device)
     except InputError as error:

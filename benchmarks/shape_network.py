@@ -22,7 +22,7 @@ from shape_data import LEVELS, ORGANS, organ_surfaces
 from anatreg.devices import CPU
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.network.elastic import elastic_warp
-from anatreg.network.pairs import Deformation, carry_normals, rigid_fit
+from anatreg.network.pairs import Deformation, carry_normals, rotations_and_shifts
 from anatreg.network.predict import GENERAL_WEIGHTS, load_network, predict_displacements
 from anatreg.network.recipes import in_unit_sphere
 from anatreg.network.shapes import generated_shape
@@ -96,9 +96,11 @@ def warped(shape: OrientedPoints, warp: Deformation) -> OrientedPoints:
 def icp(part: OrientedPoints, truth: OrientedPoints, whole: OrientedPoints) -> tuple[torch.Tensor, torch.Tensor]:
     """The rotation and shift that lay the part on the whole, starting from those that lay it on its true place."""
     points, tree = batch(part.positions[:SPARSE_POINTS]), KDTree(whole.positions)
-    turn, shift = rigid_fit(points, batch(truth.positions[:SPARSE_POINTS]))
+    turn, shift = rotations_and_shifts(points, batch(truth.positions[:SPARSE_POINTS]))
     for _ in range(ICP_ROUNDS):
-        turn, shift = rigid_fit(points, batch(whole.positions[tree.query((points @ turn + shift)[0].numpy())[1]]))
+        turn, shift = rotations_and_shifts(
+            points, batch(whole.positions[tree.query((points @ turn + shift)[0].numpy())[1]])
+        )
     return turn, shift
 
 

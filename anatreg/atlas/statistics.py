@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatreg.atlas.template import Template
-from anatreg.geometry.procrustes import rigid_fit
+from anatreg.procrustes import rigid_fit
 from anatreg.transform.warp import apply_affine
 
 PROCRUSTES_ROUNDS = 3

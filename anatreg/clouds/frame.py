@@ -8,6 +8,22 @@ from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.warp import affine_from, apply_affine
 
 
+def principal_axes(points: OrientedPoints) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The centre, the variances from the least up, the axes as columns, and the points' (3, N) coordinates along them.
+
+    Each axis points toward the longer tail, so its sign comes from the shape alone. They may be left-handed.
+    """
+    shares = points.weights / points.weights.sum()
+    centre = shares @ points.positions
+    offsets = np.subtract(points.positions.T, centre[:, None], order="C")
+    variances, axes = np.linalg.eigh((offsets * shares) @ offsets.T)
+    along = axes.T.copy() @ offsets
+    is_backward = (along * along * along) @ shares < 0
+    axes[:, is_backward] *= -1
+    along[is_backward] *= -1
+    return centre, variances, axes, along
+
+
 @dataclass(frozen=True)
 class Spread:
     centre: np.ndarray
@@ -17,14 +33,8 @@ class Spread:
 
     @classmethod
     def of(cls, points: OrientedPoints) -> "Spread":
-        shares = points.weights / points.weights.sum()
-        centre = shares @ points.positions
-        offsets = np.subtract(points.positions.T, centre[:, None], order="C")
-        variances, axes = np.linalg.eigh((offsets * shares) @ offsets.T)
-        axes = axes[:, ::-1]
-        # Skewness settles each axis's sign from the shape alone.
-        along = axes.T.copy() @ offsets
-        axes = axes * np.where((along * along * along) @ shares < 0, -1, 1)
+        centre, variances, axes, along = principal_axes(points)
+        axes = axes[:, ::-1].copy()
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
         return cls(centre, float(np.sqrt(variances.sum())), axes, float(np.abs(along).max()))
 

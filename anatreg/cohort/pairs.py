@@ -8,7 +8,7 @@ from typing import Any
 
 from anatreg.cohort.file_names import file_name_for
 from anatreg.errors import InputError
-from anatreg.files.sheets import Row, Sheet, read_sheet
+from anatreg.files.sheets import Sheet, SheetRow, read_sheet
 from anatreg.files.treatments import parse_treatments
 from anatreg.options import CHOICES
 
@@ -63,7 +63,7 @@ def read_pairs(path: Path, kind: str | None, defaults: Mapping[str, Any]) -> tup
     return pairs, [heading for index, heading in enumerate(header) if heading and index not in columns.values()]
 
 
-def _arguments(sheet: Sheet, row: Row, columns: Mapping[str, int | None]) -> dict[str, Any]:
+def _arguments(sheet: Sheet, row: SheetRow, columns: Mapping[str, int | None]) -> dict[str, Any]:
     sheet.check_width(row)
     cells = {heading: row[column] for heading, column in columns.items()}
     for side in ("moving", "fixed"):

@@ -26,7 +26,7 @@ POINT_READERS: dict[str, Callable[[Path], MarkupsFile | PointTable]] = {
 
 
 @dataclass(frozen=True)
-class Landmarks:
+class LandmarkList:
     name: str
     labels: list[str]  # empty where a point has none
     positions: np.ndarray  # (N, 3) in LPS, and NaN for a point that is listed but not placed
@@ -43,17 +43,17 @@ def load_landmark_pairs(moving: LandmarkSource | None, fixed: LandmarkSource | N
     return pair_landmarks(load_landmarks(moving, "moving", space), load_landmarks(fixed, "fixed", space))
 
 
-def load_landmarks(source: LandmarkSource, role: str, space: str) -> Landmarks:
+def load_landmarks(source: LandmarkSource, role: str, space: str) -> LandmarkList:
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
         points = POINT_READERS[readable_extension(path, tuple(POINT_READERS))](path)
-        return Landmarks(str(path), points.labels, points.positions)
+        return LandmarkList(str(path), points.labels, points.positions)
     name = f"The {role} landmark array"
     check_finite(name, positions := point_array(name, source))
-    return Landmarks(name, [""] * len(positions), to_lps(positions, space))
+    return LandmarkList(name, [""] * len(positions), to_lps(positions, space))
 
 
-def pair_landmarks(moving: Landmarks, fixed: Landmarks) -> PointPairs:
+def pair_landmarks(moving: LandmarkList, fixed: LandmarkList) -> PointPairs:
     """By label where both sides have the same labels, else by order. A pair with an unplaced point is left out."""
     for side in (moving, fixed):
         if not len(side.positions):
@@ -65,7 +65,7 @@ def pair_landmarks(moving: Landmarks, fixed: Landmarks) -> PointPairs:
     return PointPairs(moving.positions[placed], partners[placed])
 
 
-def _partner_indices(moving: Landmarks, fixed: Landmarks) -> list[int]:
+def _partner_indices(moving: LandmarkList, fixed: LandmarkList) -> list[int]:
     ours, theirs = ([loose_name(label) for label in side.labels] for side in (moving, fixed))
     if len(ours) != len(theirs):
         raise InputError(

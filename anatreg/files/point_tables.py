@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from anatreg.errors import InputError
-from anatreg.files.sheets import Row, Sheet, read_sheet
+from anatreg.files.sheets import Sheet, SheetRow, read_sheet
 from anatreg.space import to_lps
 
 AXES = {("r", "a", "s"): "RAS", ("l", "p", "s"): "LPS", ("x", "y", "z"): None}
@@ -26,11 +26,11 @@ _THOUSANDS = re.compile(r"\D?[1-9]\d{0,2},\d{3}")
 @dataclass(frozen=True)
 class PointTable:
     sheet: Sheet
-    rows: list[Row]  # one for each point
+    rows: list[SheetRow]  # one for each point
     axes: list[int]  # the columns of the coordinates
     label: int | None
     space: str
-    is_placed: Callable[[Row], bool] = lambda row: True
+    is_placed: Callable[[SheetRow], bool] = lambda row: True
 
     @property
     def labels(self) -> list[str]:
@@ -67,7 +67,7 @@ class PointTable:
         may_be_thousands = self.sheet.delimiter == "," and all(map(_THOUSANDS.fullmatch, with_commas))
         return "." if not with_commas or may_be_thousands or any("." in cell for cell in cells) else ","
 
-    def _number(self, row: Row, axis: int, mark: str) -> float:
+    def _number(self, row: SheetRow, axis: int, mark: str) -> float:
         text = row[axis]
         if not _NUMBER.fullmatch(text):
             raise InputError(f"{self.sheet.place(row)} has {text!r} for a coordinate, not a plain number.")

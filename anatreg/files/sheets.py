@@ -17,7 +17,7 @@ MOST_TITLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     line: int
     cells: list[str]
     is_comment: bool
@@ -42,11 +42,11 @@ class Row:
 class Sheet:
     path: Path
     delimiter: str
-    rows: list[Row]  # all that are not empty
+    rows: list[SheetRow]  # all that are not empty
     first: int  # the index of the row by which the table was recognised
 
     @property
-    def body(self) -> list[Row]:
+    def body(self) -> list[SheetRow]:
         """The rows below the header, less comments and repeats of the header."""
         header = self.rows[self.first]
         return [row for row in self.rows[self.first + 1 :] if not row.is_comment and row.cells != header.cells]
@@ -59,17 +59,17 @@ class Sheet:
             raise InputError(f"{self.path} has several columns named {name}.")
         return None if name is None else headings.index(name)
 
-    def place(self, row: Row) -> str:
+    def place(self, row: SheetRow) -> str:
         return f"Line {row.line} of {self.path}"
 
-    def check_width(self, row: Row) -> None:
+    def check_width(self, row: SheetRow) -> None:
         if row.width > len(self.rows[self.first].cells):
             raise InputError(
                 f"{self.place(row)} has more cells than the header: quote any that has {self.delimiter!r} in it."
             )
 
 
-def read_sheet(path: Path, starts_table: Callable[[Row], bool]) -> Sheet | None:
+def read_sheet(path: Path, starts_table: Callable[[SheetRow], bool]) -> Sheet | None:
     """Split by whichever delimiter gives a row that `starts_table` accepts, or None if none does."""
     text = read_text(path)
     for delimiter in DELIMITERS:
@@ -80,11 +80,11 @@ def read_sheet(path: Path, starts_table: Callable[[Row], bool]) -> Sheet | None:
     return None
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def _rows(text: str, delimiter: str) -> Iterator[SheetRow]:
     if delimiter == " ":  # or the mark of "# x y z" would count as a column
         text = re.sub(r"(?m)^# +", "#", text)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for cells in ([cell.strip() for cell in cells] for cells in reader):
         if any(cells):
             is_comment = cells[0][:1] == "#" and (delimiter == " " or cells[0][:2] == "# " or not any(cells[1:]))
-            yield Row(reader.line_num, cells, is_comment)
+            yield SheetRow(reader.line_num, cells, is_comment)

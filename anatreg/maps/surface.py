@@ -4,9 +4,9 @@ import numpy as np
 
 from anatreg.files.carrying.crossing import turned
 from anatreg.geometry.arrays import unit
-from anatreg.geometry.procrustes import robust_rigid_fit
 from anatreg.geometry.vertex_normals import vertex_normals_and_areas
 from anatreg.maps.values import Deformation
+from anatreg.procrustes import robust_rigid_fit
 from anatreg.transform.warp import apply_affine
 
 POINTS_FOR_THE_POSE = 20_000

@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from anatreg.network.clouds import Clouds
-from anatreg.network.pairs import Pairs
+from anatreg.network.pairs import TrainingPairs
 
 
 class ShapeNetwork(nn.Module):
@@ -19,6 +19,6 @@ class ShapeNetwork(nn.Module):
         """(S, B, N, 3): the moving points after each of S steps. The last is the answer."""
         raise NotImplementedError
 
-    def loss(self, pairs: Pairs) -> Tensor:
+    def loss(self, pairs: TrainingPairs) -> Tensor:
         """The number that training lowers."""
         raise NotImplementedError

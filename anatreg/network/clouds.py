@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from anatreg.clouds.frame import principal_axes
 from anatreg.points import OrientedPoints
 
 CANDIDATES = 4  # random points to choose from, for each evenly spread one
@@ -33,15 +34,10 @@ class UnitFrame:
 
     @classmethod
     def of(cls, shape: OrientedPoints) -> "UnitFrame":
-        centre = shape.weights @ shape.positions / shape.weights.sum()
-        offsets = shape.positions - centre
-        axes = np.linalg.eigh((offsets.T * shape.weights) @ offsets).eigenvectors
-        # An axis points toward the shape's longer tail. The least lopsided one is left to keep the frame right-handed.
-        along = offsets @ axes
-        skews = shape.weights @ (along * along * along)
-        axes *= np.where(skews < 0, -1, 1)
-        axes[:, np.abs(skews).argmin()] *= np.sign(np.linalg.det(axes))
-        return cls(centre, axes, float(np.einsum("ni,ni->n", offsets, offsets).max() ** 0.5))
+        centre, _, axes, along = principal_axes(shape)
+        # The weights were trained with the least lopsided axis keeping the frame right-handed.
+        axes[:, ((along * along * along) @ shape.weights).argmin()] *= np.sign(np.linalg.det(axes))
+        return cls(centre, axes, float(np.einsum("in,in->n", along, along).max() ** 0.5))
 
     def enter(self, shape: OrientedPoints) -> OrientedPoints:
         positions = (shape.positions - self.centre) @ self.axes / self.radius

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize, scaled_dot_product_attention
 from anatreg.network.base import ShapeNetwork
 from anatreg.network.clouds import Clouds
 from anatreg.network.descriptors import DESCRIPTOR_SIZE, describe, dot, outer
-from anatreg.network.pairs import Pairs
+from anatreg.network.pairs import TrainingPairs
 from anatreg.network.smooth_fit import GROUP_SIZES, SmoothBasis, fit_field
 
 STEPS = 8
@@ -76,7 +76,7 @@ class MatchingNetwork(ShapeNetwork):
                 normals = torch.cat([basis.carry(moving.normals, coefficients), fixed.normals])
         return torch.stack(results) * scale + centre
 
-    def loss(self, pairs: Pairs) -> Tensor:
+    def loss(self, pairs: TrainingPairs) -> Tensor:
         """The logarithm of the true error, so that hopeless pairs do not drown the rest. Later steps count more."""
         errors = (self(pairs.moving, pairs.fixed) - pairs.targets).norm(dim=-1).mean(-1)
         emphasis = 1.5 ** torch.arange(STEPS, device=errors.device)

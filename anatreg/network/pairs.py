@@ -15,6 +15,7 @@ from anatreg.network.elastic import elastic_warp
 from anatreg.network.views import bare_cloud, partial_view, ripples
 from anatreg.network.warps import Splines
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.procrustes import rigid_fit
 
 Deformation = Callable[[Tensor], Tensor]
 """From (1, N, 3) points to where they go."""
@@ -46,20 +47,22 @@ ICP_ROUNDS, ICP_POINTS = 10, 96
 
 
 @dataclass(frozen=True)
-class Pairs:
+class TrainingPairs:
     moving: Clouds
     fixed: Clouds
     targets: Tensor  # (B, N, 3), the true places of the moving points
 
-    def to(self, device: torch.device) -> "Pairs":
-        return Pairs(self.moving.to(device), self.fixed.to(device), self.targets.to(device))
+    def to(self, device: torch.device) -> "TrainingPairs":
+        return TrainingPairs(self.moving.to(device), self.fixed.to(device), self.targets.to(device))
 
 
-PairMaker = Callable[[Sequence[OrientedPoints], np.ndarray, int, np.random.Generator], Pairs]
+PairMaker = Callable[[Sequence[OrientedPoints], np.ndarray, int, np.random.Generator], TrainingPairs]
 """From B shapes in the unit sphere, (B,) levels and a number of points."""
 
 
-def spline_pairs(shapes: Sequence[OrientedPoints], levels: np.ndarray, count: int, rng: np.random.Generator) -> Pairs:
+def spline_pairs(
+    shapes: Sequence[OrientedPoints], levels: np.ndarray, count: int, rng: np.random.Generator
+) -> TrainingPairs:
     """The paper's pairs: points of each shape, and those same points moved by a thin-plate spline."""
     # A maximum over random points would be as noisy as the warp is large. The farthest points hold the extremes.
     distinct = {id(shape): shape for shape in shapes}
@@ -69,14 +72,14 @@ def spline_pairs(shapes: Sequence[OrientedPoints], levels: np.ndarray, count: in
     half = Splines.random(levels[::2], rng).coefficients
     warp = Splines(torch.cat([half, -half])[: len(shapes)]).displace
     targets, signed = warp(positions), _signed(shapes)
-    return Pairs(
+    return TrainingPairs(
         Clouds(positions, normals, signed), Clouds(targets, carry_normals(normals, positions, warp), signed), targets
     )
 
 
 def realistic_pairs(
     shapes: Sequence[OrientedPoints], levels: np.ndarray, count: int, rng: np.random.Generator
-) -> Pairs:
+) -> TrainingPairs:
     """Pairs as rigid pre-alignment leaves them: bent without folds, sampled apart, noisy, some partial or sparse."""
     kinds = rng.choice(len(PAIR_KINDS), len(shapes), p=[kind.share for kind in PAIR_KINDS])
     pairs = [
@@ -84,10 +87,12 @@ def realistic_pairs(
         for shape, kind, level in zip(shapes, kinds, levels, strict=True)
     ]
     moving, fixed = _stacked([pair.moving for pair in pairs]), _stacked([pair.fixed for pair in pairs])
-    return Pairs(moving, fixed, torch.cat([pair.targets for pair in pairs]))
+    return TrainingPairs(moving, fixed, torch.cat([pair.targets for pair in pairs]))
 
 
-def realistic_pair(shape: OrientedPoints, kind: PairKind, level: float, count: int, rng: np.random.Generator) -> Pairs:
+def realistic_pair(
+    shape: OrientedPoints, kind: PairKind, level: float, count: int, rng: np.random.Generator
+) -> TrainingPairs:
     """A batch of one. One side is the whole shape, and the other is a view of it."""
     turn = Rotation.from_quat(rng.normal(size=4)).as_matrix()  # so that no shape keeps its place in a spline's lattice
     shape = replace(shape, positions=shape.positions @ turn, directions=shape.directions @ turn)
@@ -110,19 +115,17 @@ def realistic_pair(shape: OrientedPoints, kind: PairKind, level: float, count: i
     else:
         rotation, shift = _pre_alignment(fixed.positions, sources, _tensor(shape.positions[None]), rng)
     signed = moving.signed & fixed.signed & (rng.random() > UNSIGNED)
-    return Pairs(
+    return TrainingPairs(
         replace(moving, signed=signed),
         Clouds(fixed.positions @ rotation + shift, fixed.normals @ rotation, signed),
         targets @ rotation + shift,
     )
 
 
-def rigid_fit(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+def rotations_and_shifts(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     """The (B, 3, 3) rotation and (B, 1, 3) shift for which source @ rotation + shift is nearest to target."""
-    source_centre, target_centre = source.mean(1, keepdim=True), target.mean(1, keepdim=True)
-    left, _, right = torch.linalg.svd((source - source_centre).mT @ (target - target_centre))
-    left[:, :, 2] *= torch.linalg.det(left @ right)[:, None]
-    return left @ right, target_centre - source_centre @ left @ right
+    motions = _tensor(np.array(list(map(rigid_fit, source.numpy(), target.numpy()))))
+    return motions[:, :3, :3].mT, motions[:, None, :3, 3]
 
 
 def _recorded(
@@ -156,13 +159,13 @@ def _drawn(shape: OrientedPoints, count: int, rng: np.random.Generator) -> Orien
 def _pre_alignment(part: Tensor, truth: Tensor, whole: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """A rigid move of `part` onto `whole`, with the errors that closest-point iteration and a poor start leave."""
     part, truth, tree = part[:, :ICP_POINTS], truth[:, :ICP_POINTS], KDTree(whole[0].numpy(), balanced_tree=False)
-    turn, shift = rigid_fit(part, truth)
+    turn, shift = rotations_and_shifts(part, truth)
     misfit = (part @ turn + shift - truth).norm(dim=-1).mean().item()
     # A poor start: the surface corrects it across itself, but a shallow part stays slid along it.
     error, offset = _pose_error(0.04, rng)
     turn, shift = turn @ error, shift @ error + offset
     for _ in range(ICP_ROUNDS):
-        turn, shift = rigid_fit(part, whole[:, tree.query((part @ turn + shift)[0].numpy())[1]])
+        turn, shift = rotations_and_shifts(part, whole[:, tree.query((part @ turn + shift)[0].numpy())[1]])
     error, offset = _pose_error(misfit / 2, rng)
     return turn @ error, shift @ error + offset
 

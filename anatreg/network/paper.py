@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from anatreg.network.base import ShapeNetwork
 from anatreg.network.clouds import Clouds, squared_distances, take
-from anatreg.network.pairs import Pairs
+from anatreg.network.pairs import TrainingPairs
 
 ENCODER = (3, 16, 64, 128, 256, 512)
 DECODER = (256, 128, 3)
@@ -49,7 +49,7 @@ class PaperNetwork(ShapeNetwork):
         hidden = self.from_position(points) + self.from_descriptors(descriptors)[:, None]
         return points + self.decoder(hidden.flatten(0, 1)).view_as(points)
 
-    def loss(self, pairs: Pairs) -> Tensor:
+    def loss(self, pairs: TrainingPairs) -> Tensor:
         return chamfer_distance(self(pairs.moving, pairs.fixed)[-1], pairs.fixed.positions).mean()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatreg.network.clouds import UnitFrame
-from anatreg.network.pairs import PairMaker, Pairs, realistic_pairs, spline_pairs
+from anatreg.network.pairs import PairMaker, TrainingPairs, realistic_pairs, spline_pairs
 from anatreg.network.shapes import generated_shape
 from anatreg.points import OrientedPoints
 
@@ -63,7 +63,7 @@ class PairStream:
     generated_share: float
     levels: Sequence[float]
 
-    def batch(self, size: int, points: int, seed: Sequence[int]) -> Pairs:
+    def batch(self, size: int, points: int, seed: Sequence[int]) -> TrainingPairs:
         rng = np.random.default_rng(seed)
         generated = int(rng.binomial(size, self.generated_share))
         new = [in_unit_sphere(generated_shape(rng)) for _ in range(0, generated, PAIRS_PER_GENERATED_SHAPE)]

@@ -12,7 +12,7 @@ import torch
 
 from anatreg.errors import InputError
 from anatreg.network.base import ShapeNetwork
-from anatreg.network.pairs import Pairs
+from anatreg.network.pairs import TrainingPairs
 from anatreg.network.paper import chamfer_distance
 from anatreg.network.recipes import RECIPES, PairStream, in_unit_sphere
 from anatreg.network.weights import ARCHITECTURES, Weights, read_weights, write_weights
@@ -114,7 +114,9 @@ def _resumed(path: Path, record: dict[str, Any]) -> Weights:
     return checkpoint
 
 
-def _descend(network: ShapeNetwork, optimiser: torch.optim.Optimizer, pairs: Pairs, mixed: bool) -> torch.Tensor:
+def _descend(
+    network: ShapeNetwork, optimiser: torch.optim.Optimizer, pairs: TrainingPairs, mixed: bool
+) -> torch.Tensor:
     optimiser.zero_grad()
     # bfloat16 has float32's range, so the loss needs no scaling.
     with torch.autocast(pairs.targets.device.type, torch.bfloat16, enabled=mixed):
@@ -126,7 +128,7 @@ def _descend(network: ShapeNetwork, optimiser: torch.optim.Optimizer, pairs: Pai
 
 
 @torch.no_grad()
-def _validate(network: ShapeNetwork, pairs: Pairs) -> dict[str, float]:
+def _validate(network: ShapeNetwork, pairs: TrainingPairs) -> dict[str, float]:
     """Mean true error and Chamfer distance in the unit sphere, with and without the network."""
     figures = {}
     for suffix, moved in (("", network.eval()(pairs.moving, pairs.fixed)[-1]), ("_before", pairs.moving.positions)):

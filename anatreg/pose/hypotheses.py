@@ -12,7 +12,7 @@ from anatreg.clouds.frame import Spread
 from anatreg.clouds.framed import Framed
 from anatreg.clouds.nearest import farthest_points
 from anatreg.points import OrientedPoints
-from anatreg.pose.icp import Fits, Target
+from anatreg.pose.icp import IcpTarget, PoseFits
 from anatreg.transform.warp import affine_from, apply_affine
 
 LARGEST_GROWTH = 1.4  # of a tree, in a breath; a much smaller one is a part
@@ -44,14 +44,6 @@ def growth_between(small: Framed, large: Framed) -> float:
     return growth if small.cloud.is_surface else min(growth, LARGEST_GROWTH)
 
 
-def rigid_fit(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """(4, 4): Kabsch's least-squares fit of (N, 3) points."""
-    means = [points.mean(axis=0) for points in (source, target)]
-    left, _, right = np.linalg.svd((target - means[1]).T @ (source - means[0]))
-    left[:, 2] *= np.linalg.det(left @ right)
-    return affine_from(left @ right, means[1] - left @ right @ means[0])
-
-
 def rescaled(matrix: np.ndarray, scale: float, centre: np.ndarray) -> np.ndarray:
     """The pose after the source has grown about its `centre`."""
     return matrix @ affine_from(scale * np.eye(3), (1 - scale) * centre)
@@ -67,16 +59,18 @@ def search_poses(small: Framed, large: Framed, trusts_axes: bool) -> list[Hypoth
     spread, whole, kind = small.spread, large.spread, small.cloud.is_surface
     pooled, growth = small.pooled(400), growth_between(small, large)
     dense, sparse, sketch = pooled.points(), pooled.pooled(100).points(), large.pooled(2500).points()
-    target, upright = Target(sketch, spread), [np.eye(3)]
+    target, upright = IcpTarget(sketch, spread), [np.eye(3)]
     # A shallow patch, blown up to the size of the whole, would touch it everywhere and still show little of it.
     shown = min(1.0, 1.2 * growth**2 * small.amount / large.amount) if kind else 1.0
     is_alike = small.amount > 0.9 * large.amount if kind else spread.radius > 0.9 * whole.radius
 
-    def attract(points: OrientedPoints, starts: Fits, steps: int) -> Fits:
+    def attract(points: OrientedPoints, starts: PoseFits, steps: int) -> PoseFits:
         fits = target.attract(points, starts, steps)
         return fits._replace(mismatch=1 - (1 - fits.mismatch) * np.where(fits.is_whole, shown, 1))
 
-    given = Fits.joined(Fits.starting_at(upright, [spread.centre]), Fits.starting_at(upright, [whole.centre], growth))
+    given = PoseFits.joined(
+        PoseFits.starting_at(upright, [spread.centre]), PoseFits.starting_at(upright, [whole.centre], growth)
+    )
     found = [attract(dense, attract(sparse, given, steps=8), steps=10)]
     for search, starts in enumerate(_starts(spread, whole, sketch, growth)):
         rough = attract(sparse, starts, steps=8)
@@ -94,22 +88,22 @@ def search_poses(small: Framed, large: Framed, trusts_axes: bool) -> list[Hypoth
     unmoved = given._replace(mismatch=attract(dense, given, steps=1).mismatch)
     anchored = [replace(one, is_anchored=True) for one in _hypotheses(unmoved, spread) if trusts_axes]
     probes = sketch.positions[::25] if kind else dense.positions[::4]
-    return _distinct(anchored, _hypotheses(Fits.joined(*found), spread), probes, whole.radius, kind)
+    return _distinct(anchored, _hypotheses(PoseFits.joined(*found), spread), probes, whole.radius, kind)
 
 
-def _starts(spread: Spread, whole: Spread, sketch: OrientedPoints, growth: float) -> Iterator[Fits]:
+def _starts(spread: Spread, whole: Spread, sketch: OrientedPoints, growth: float) -> Iterator[PoseFits]:
     """Rounds of starts: as the whole, as a part anywhere, and then between those, as a tree fits only from close by."""
     turns, rng = whole.axes @ ORIENTATIONS @ spread.axes.T, np.random.default_rng(0)
-    yield Fits.starting_at(turns, [whole.centre], growth)
+    yield PoseFits.starting_at(turns, [whole.centre], growth)
     places = _places_for_a_part(sketch, spread.radius)
-    yield Fits.starting_at([np.eye(3), *turns], places)
+    yield PoseFits.starting_at([np.eye(3), *turns], places)
     for _ in range(SEARCHES - 2):
         turns = whole.axes @ ORIENTATIONS @ Rotation.from_quat(rng.normal(size=4)).as_matrix() @ spread.axes.T
         nearby = places + 0.15 * spread.radius * rng.normal(size=places.shape) @ whole.axes.T
-        yield Fits.joined(Fits.starting_at(turns, [whole.centre], growth), Fits.starting_at(turns, nearby))
+        yield PoseFits.joined(PoseFits.starting_at(turns, [whole.centre], growth), PoseFits.starting_at(turns, nearby))
 
 
-def _hypotheses(fits: Fits, spread: Spread) -> list[Hypothesis]:
+def _hypotheses(fits: PoseFits, spread: Spread) -> list[Hypothesis]:
     linears = Rotation.from_matrix(fits.rotations).as_matrix() * fits.scales[:, None, None]  # exact again
     return [
         Hypothesis(affine_from(linear, centre - linear @ spread.centre), bool(is_whole), mismatch=float(mismatch))

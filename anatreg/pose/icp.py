@@ -15,7 +15,7 @@ CROSS = np.cross(np.eye(3)[:, None], -np.eye(3)).reshape(3, 9).astype(np.float32
 DAMPING = 1e-3
 
 
-class Fits(NamedTuple):
+class PoseFits(NamedTuple):
     """A batch of poses."""
 
     rotations: np.ndarray  # (B, 3, 3)
@@ -25,7 +25,7 @@ class Fits(NamedTuple):
     mismatch: np.ndarray  # (B,)
 
     @classmethod
-    def starting_at(cls, rotations: ArrayLike, centres: ArrayLike, growth: float | None = None) -> "Fits":
+    def starting_at(cls, rotations: ArrayLike, centres: ArrayLike, growth: float | None = None) -> "PoseFits":
         """Every rotation at every place: as the whole after that `growth`, or else as a part."""
         rotations, centres = np.array(rotations), np.array(centres)
         ones = np.ones(len(rotations) * len(centres))
@@ -33,17 +33,17 @@ class Fits(NamedTuple):
         return cls(*starts, ones * (growth or 1), ones * (growth or 0) > 0, ones)
 
     @classmethod
-    def joined(cls, *batches: "Fits") -> "Fits":
+    def joined(cls, *batches: "PoseFits") -> "PoseFits":
         return cls(*map(np.concatenate, zip(*batches, strict=True)))
 
-    def best(self, count: int) -> "Fits":
+    def best(self, count: int) -> "PoseFits":
         return self.only(np.argsort(self.mismatch)[:count])
 
-    def only(self, kept: np.ndarray | slice) -> "Fits":
-        return Fits(*(values[kept] for values in self))
+    def only(self, kept: np.ndarray | slice) -> "PoseFits":
+        return PoseFits(*(values[kept] for values in self))
 
 
-class Target:
+class IcpTarget:
     """The larger cloud, with a table of the nearest point to everywhere around it. Lengths inside are in its cells."""
 
     def __init__(self, points: OrientedPoints, source: Spread) -> None:
@@ -57,7 +57,7 @@ class Target:
         nearest = ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
         self._nearest = owners.take((nearest[0] * owners.shape[1] + nearest[1]) * owners.shape[2] + nearest[2])
 
-    def attract(self, source: OrientedPoints, starts: Fits, steps: int) -> Fits:
+    def attract(self, source: OrientedPoints, starts: PoseFits, steps: int) -> PoseFits:
         offsets, weights = _columns((source.positions - self._source.centre) / self._cell), _columns(source.weights)
         rotations, centres, scales = (
             values.astype(np.float32)
@@ -75,7 +75,7 @@ class Target:
         cosines = (_turned(rotations, _columns(source.directions)) * self._directions.take(nearest, axis=1)).sum(axis=0)
         fit = fit_of(gaps, cosines, source.orientation) * (parts_of(source) == self._parts.take(nearest))
         centres = self._origin + self._cell * centres.astype(float)
-        return Fits(rotations, centres, starts.scales, starts.is_whole, 1 - fit @ weights / weights.sum())
+        return PoseFits(rotations, centres, starts.scales, starts.is_whole, 1 - fit @ weights / weights.sum())
 
     def _nearest_to(self, places: np.ndarray) -> np.ndarray:
         _, rows, columns = shape = self._nearest.shape

@@ -7,7 +7,7 @@ from vtkmodules.vtkFiltersGeneral import vtkTransformFilter
 from vtkmodules.vtkFiltersGeometry import vtkGeometryFilter
 
 from anatreg.errors import InputError
-from anatreg.files.landmarks import Landmarks, load_landmarks
+from anatreg.files.landmarks import LandmarkList, load_landmarks
 from anatreg.files.models import model_in_lps
 from anatreg.files.segments import loose_name
 from anatreg.geometry.polylines import polyline_model
@@ -63,7 +63,7 @@ def paired_parts(moving: Selection, fixed: Selection) -> tuple[dict[str, Structu
     return parts[0], parts[1]
 
 
-def landmarks_of(source: Node, role: str) -> Landmarks:
+def landmarks_of(source: Node, role: str) -> LandmarkList:
     """From a point list, or an array in RAS."""
     if not hasattr(source, "IsA"):
         return load_landmarks(source, role, "RAS")
@@ -72,7 +72,7 @@ def landmarks_of(source: Node, role: str) -> Landmarks:
     labels = [source.GetNthControlPointLabel(index) for index in range(source.GetNumberOfControlPoints())]
     positions = np.full((len(labels), 3), np.nan)
     positions[placed_points(source)] = flip_points(world_points(source))
-    return Landmarks(source.GetName(), labels, positions)
+    return LandmarkList(source.GetName(), labels, positions)
 
 
 def placed_points(markups: Node) -> list[int]:

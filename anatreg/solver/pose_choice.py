@@ -14,8 +14,9 @@ from dataclasses import replace
 import numpy as np
 
 from anatreg.clouds.framed import Framed
-from anatreg.pose.hypotheses import Hypothesis, growth_between, rescaled, rigid_fit, search_poses
+from anatreg.pose.hypotheses import Hypothesis, growth_between, rescaled, search_poses
 from anatreg.pose.prior import SHARED_AXES_COST, pose_cost
+from anatreg.procrustes import rigid_fit
 from anatreg.progress import Progress
 from anatreg.solver.trials import Guides, Trial, Trials
 from anatreg.transform.warp import affine_from, apply_affine

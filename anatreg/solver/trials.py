@@ -12,8 +12,9 @@ from anatreg.clouds.cloud import every_nth
 from anatreg.clouds.frame import moved, turned
 from anatreg.clouds.framed import Framed
 from anatreg.points import OrientedPoints, parts_of
-from anatreg.pose.hypotheses import Hypothesis, rigid_fit
+from anatreg.pose.hypotheses import Hypothesis
 from anatreg.pose.icp import fit_of
+from anatreg.procrustes import rigid_fit
 from anatreg.solver.closest_points import is_closed
 from anatreg.solver.elastic_fit import ElasticFit, Organ, fit_elastic
 from anatreg.solver.export import to_warp

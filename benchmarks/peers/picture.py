@@ -9,22 +9,31 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from peers.measuring import PRODUCT, Row
+from peers.parts import FIELD
 from peers.summaries import by_method, means
 from peers.tables import CASE_TITLES
 
-PANELS = ("lung", "vessels", "shapes")
+PANELS, COLUMNS = ("lung", "vessels", "shapes", *FIELD), 4
+COLOURS = colormaps["tab10"].colors + colormaps["Dark2"].colors[5:]
 
 
 def draw_error_against_time(parts: Mapping[str, Sequence[Row]], path: Path) -> None:
     shown = [part for part in PANELS if parts.get(part)]
     if not shown:
         return
-    figure, marks = Figure(figsize=(max(8, 4 * len(shown)), 4.4), layout="constrained"), {}
+    lines, marks = -(-len(shown) // COLUMNS), {}
+    figure = Figure(figsize=(3.3 * COLUMNS, 2.9 * lines + 1), layout="constrained")
     methods = dict.fromkeys(method for part in shown for method in means(parts[part], "seconds") if method != PRODUCT)
-    styles = dict(zip(methods, zip(cycle(colormaps["tab10"].colors), cycle("osD^vPX")), strict=False))
+    styles = dict(
+        zip(
+            methods,
+            zip(cycle(COLOURS), cycle("osD^vPX")),
+            strict=False,
+        )
+    )
     styles[PRODUCT] = "black", "*"
-    for part, axes in zip(shown, figure.subplots(1, len(shown), squeeze=False)[0], strict=True):
-        rows = parts[part]
+    for number, part in enumerate(shown, 1):
+        rows, axes = parts[part], figure.add_subplot(lines, COLUMNS, number)
         errors = means(rows, "error")
         for method, seconds in means(rows, "seconds").items():
             (colour, marker), own = styles[method], by_method(rows)[method].values()
@@ -33,13 +42,20 @@ def draw_error_against_time(parts: Mapping[str, Sequence[Row]], path: Path) -> N
             )
             size = 280 if method == PRODUCT else 90
             marks[method] = axes.scatter(seconds, errors[method], size, [colour], marker, edgecolors="white", zorder=3)
-        axes.set(xscale="log", yscale="log", title=CASE_TITLES[part], xlabel="Registration time, s")
-        for axis, steps in ((axes.xaxis, (1, 3)), (axes.yaxis, (1, 2, 5))):
+        if from_masks := means(rows, "mask_seconds").get(PRODUCT):
+            marks[f"{PRODUCT}, from masks"] = axes.scatter(
+                from_masks, errors[PRODUCT], 160, "white", "*", edgecolors="k"
+            )
+        axes.set(xscale="log", yscale="log", title=CASE_TITLES.get(part, part), xlabel="Processor time, s")
+        axes.set_ylabel("1 - Dice" if part == "abdomen" else "Error, mm")
+        low, high = axes.get_ylim()
+        axes.set_ylim(low / 1.2, max(1.2 * high, 2.5 * low))  # so that every panel has two marked values
+        for axis, steps in ((axes.xaxis, (1,)), (axes.yaxis, (1, 2, 3, 5))):
             axis.set(major_locator=LogLocator(subs=steps), major_formatter=FormatStrFormatter("%g"))
             axis.set_minor_formatter(NullFormatter())
         axes.grid(alpha=0.25)
-    figure.axes[0].set_ylabel("Mean error at true points, mm")
-    title = "Large marks are geometric means and small ones single cases. Each peer is tuned on each case's truth."
-    figure.legend(marks.values(), marks, loc="outside lower center", ncols=5, frameon=False, title=title)
+    title = "Large marks are geometric means and small ones single cases. "
+    title += "Peers are tuned on the truth. ANTs and elastix start from masks."
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=7, frameon=False, title=title)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)

@@ -1,10 +1,13 @@
 """Rigid methods, and the best rigid fit to the true pairs, which none of them can beat."""
 
+from functools import partial
+
 import numpy as np
 from cases import Map
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
+from anatreg.procrustes import rigid_fit
+from anatreg.transform.warp import apply_affine
 from peers.coherent_drift import in_own_units
 from peers.peer import PLACEMENTS, Peer, Setting
 
@@ -12,17 +15,15 @@ MOST_ROUNDS = 100
 SETTLED = 1e-4  # of the mean gap, in one round
 
 
-def rigid_fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Map:
-    source_mean, target_mean = (np.average(points, axis=0, weights=weights) for points in (source, target))
-    turn = Rotation.align_vectors(target - target_mean, source - source_mean, weights)[0].as_matrix()
-    return lambda points: (points - source_mean) @ turn.T + target_mean
+def rigid_map(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Map:
+    return partial(apply_affine, rigid_fit(source, target, weights))
 
 
 def best_rigid_fit(source: np.ndarray, target: np.ndarray) -> Map:
     """Reweighting makes it minimise the mean distance, by which it is judged, and not the mean square."""
-    fit = rigid_fit(source, target)
+    fit = rigid_map(source, target)
     for _ in range(MOST_ROUNDS):
-        fit = rigid_fit(source, target, 1 / np.linalg.norm(fit(source) - target, axis=1).clip(1e-6))
+        fit = rigid_map(source, target, 1 / np.linalg.norm(fit(source) - target, axis=1).clip(1e-6))
     return fit
 
 
@@ -32,7 +33,7 @@ def icp(source: np.ndarray, target: np.ndarray, kept: float = 1.0) -> Map:
     for _ in range(MOST_ROUNDS):
         gaps, partners = nearest.query(moved)
         close = gaps <= np.quantile(gaps, kept)
-        fit, gap = rigid_fit(source[close], target[partners[close]]), gaps[close].mean()
+        fit, gap = rigid_map(source[close], target[partners[close]]), gaps[close].mean()
         if abs(previous - gap) <= SETTLED * gap:
             break
         moved, previous = fit(source), gap

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from peers.measuring import PRODUCT, Row
+from peers.parts import FIELD
 
 AROUND, WORK = ("reading", "quality", "writing"), ("extraction", "registration")
 TIE = 1.02  # of two errors
@@ -43,11 +44,14 @@ def means(rows: Sequence[Row], figure: str) -> dict[str, float]:
 
 def goals(parts: Mapping[str, Sequence[Row]]) -> Iterator[Goal]:
     if rows := parts.get("lung"):
-        yield from _against_most_accurate("lung-copd1", rows, times_faster=20, error_share=0.55)
+        yield from _against_most_accurate("lung-copd1", rows, times_faster=60, error_share=0.6)
         yield Goal("lung-copd1: peak memory, GB", rows[0]["gigabytes"], most=2)
     for part, title in (("vessels", "Other vessel cases"), ("shapes", "Shape cases")):
         if rows := parts.get(part):
             yield from _against_most_accurate(title, rows, times_faster=2, error_share=1)
+    for group in FIELD:
+        if rows := parts.get(group):
+            yield from _against_most_accurate(group, rows, *((20, 0.5) if group == "abdomen" else (2, 1)))
     if rows := parts.get("same-points"):
         yield Goal("Shapes on the same 3,000 points: times faster than rustcpd", _speedup(rows, "rustcpd"), least=2)
     if rows := [row for row in parts.get("centerlines", ()) if not row["is_drawn"]]:
@@ -64,6 +68,11 @@ def goals(parts: Mapping[str, Sequence[Row]]) -> Iterator[Goal]:
         work = "Reading, quality and writing over extraction and registration"
         yield Goal(f"{work}: geometric mean", geometric_mean(map(overhead, rows)), most=1)
         yield Goal(f"{work}: worst case", max(map(overhead, rows)), most=1)
+
+
+def seconds_against(ours: Row, theirs: Row) -> float:
+    """The product's time from the same inputs as the peer's."""
+    return ours["mask_seconds" if theirs.get("from_masks") else "seconds"]
 
 
 def overhead(row: Row) -> float:
@@ -85,5 +94,8 @@ def _against_most_accurate(title: str, rows: Sequence[Row], times_faster: float,
 def _speedup(rows: Sequence[Row], peer: str) -> float | None:
     """The geometric mean over the subjects that the peer finished."""
     methods = by_method(rows)
-    ratios = [row["seconds"] / methods[PRODUCT][subject]["seconds"] for subject, row in methods.get(peer, {}).items()]
+    ratios = [
+        row["seconds"] / seconds_against(methods[PRODUCT][subject], row)
+        for subject, row in methods.get(peer, {}).items()
+    ]
     return geometric_mean(ratios) if ratios else None

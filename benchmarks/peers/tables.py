@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from markdown_tables import print_header, print_row
 
 from peers.measuring import PRODUCT, Row
+from peers.parts import FIELD
 from peers.search import TIME_POWER
-from peers.summaries import AROUND, TIE, WORK, by_method, goals, means, overhead
+from peers.summaries import AROUND, TIE, WORK, by_method, goals, means, overhead, seconds_against
 
 CASE_TITLES = {
     "lung": "Lung",
@@ -28,6 +29,7 @@ def print_tables(parts: Mapping[str, Sequence[Row]]) -> None:
         if rows := parts.get(part):
             _print_methods(title, rows)
             _print_cases(title, rows)
+    _print_field({group: parts[group] for group in FIELD if parts.get(group)})
     if rows := parts.get("centerlines"):
         columns = {
             "seconds": "Seconds",
@@ -69,6 +71,20 @@ def _print_cases(title: str, rows: Sequence[Row]) -> None:
         print_row(subject, *(f"**{c}**" if row.get("error") == least else c for c, row in zip(cells, own, strict=True)))
 
 
+def _print_field(groups: Mapping[str, Sequence[Row]]) -> None:
+    """Geometric means. The abdomen's error is the missing overlap, and not in millimetres."""
+    peers = list(dict.fromkeys(row["method"] for rows in groups.values() for row in rows if row["method"] != PRODUCT))
+    if groups:
+        print_header("Group: error / s", "Cases run", PRODUCT, "Its seconds from masks", *peers)
+    for group, rows in groups.items():
+        errors, seconds = means(rows, "error"), means(rows, "seconds")
+        cells = {method: f"{errors[method]:.3g} / {seconds[method]:.2f}" for method in errors}
+        best = min(errors, key=errors.get)
+        cells[best] = f"**{cells[best]}**"
+        from_masks, count = _cell(means(rows, "mask_seconds").get(PRODUCT)), len(by_method(rows)[PRODUCT])
+        print_row(group, count, cells[PRODUCT], from_masks, *(cells.get(peer, "") for peer in peers))
+
+
 def _print_rows(columns: Mapping[str, str], rows: Sequence[Row]) -> None:
     print_header("Input", "Method", *columns.values())
     for row in rows:
@@ -79,15 +95,19 @@ def _print_rows(columns: Mapping[str, str], rows: Sequence[Row]) -> None:
 def _print_remarks(parts: Mapping[str, Sequence[Row]]) -> None:
     """Where a peer wins, and where one did not run."""
     print()
-    for part, title in CASE_TITLES.items():
+    for part, title in (CASE_TITLES | {group: group for group in FIELD}).items():
         methods = by_method(parts.get(part, ()))
         for subject, ours in methods.get(PRODUCT, {}).items():
             timed = [own[subject] for own in methods.values() if "seconds" in own.get(subject, {})]
             # A peer wins if it is clearly more accurate, or as accurate and faster.
             winners = [row for row in timed if TIE * row["error"] < ours["error"]]
-            winners += [r for r in timed if r["error"] <= TIE * ours["error"] and r["seconds"] < ours["seconds"]]
+            winners += [
+                row
+                for row in timed
+                if row["error"] <= TIE * ours["error"] and row["seconds"] < seconds_against(ours, row)
+            ]
             if best := min(winners, key=lambda row: row["error"] * row["seconds"] ** TIME_POWER, default=None):
-                figures = (f"{row['error']:.2f} mm in {row['seconds']:.2f} s" for row in (best, ours))
+                figures = (f"{row['error']:.3g} in {row['seconds']:.2f} s" for row in (best, ours))
                 print(f"- {title}: {best['method']} wins on {subject}, {' against '.join(figures)}.")
     skipped: dict[tuple[str, str], dict[str, None]] = {}
     for row in (row for rows in parts.values() for row in rows if "skipped" in row):

@@ -6,8 +6,11 @@ REWEIGHTINGS = 30
 LEAST_GAP = 0.01  # of the mean gap; keeps a point that fits exactly from taking all the weight
 
 
-def rigid_fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray, mirrors: bool = False) -> np.ndarray:
+def rigid_fit(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None, mirrors: bool = False
+) -> np.ndarray:
     """The (4, 4) motion M with the least sum of w |M source - target|^2, by Kabsch's method."""
+    weights = np.ones(len(source)) if weights is None else weights
     start, end = (np.average(points, axis=0, weights=weights) for points in (source, target))
     left, _, right = np.linalg.svd(((target - end) * weights[:, None]).T @ (source - start))
     left[:, 2] *= np.linalg.det(left @ right) * (-1 if mirrors else 1)
