@@ -25,11 +25,11 @@ from scipy.spatial import KDTree
 import anatreg
 from anatreg.atlas.atlas import Atlas
 from anatreg.geometry.mesh_surface import mesh_surface
-from anatreg.geometry.procrustes import rigid_fit
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.geometry.triangles import arrays_of, vertices_of
 from anatreg.geometry.vertex_normals import vertex_normals_and_areas
 from anatreg.phantoms.cohort import DEVIATIONS, organ_cohort
+from anatreg.procrustes import rigid_fit
 from anatreg.quality.distances import Target
 
 LIVER, SAMPLES, COARSE_SPACING = 5, 50_000, 4.0

@@ -10,7 +10,8 @@ import numpy as np
 
 from anatreg.geometry.arrays import lengths_of, unit
 from anatreg.points import Orientation, PointPairs
-from anatreg.pose.hypotheses import pose_between, rigid_fit
+from anatreg.pose.hypotheses import pose_between
+from anatreg.procrustes import rigid_fit
 from anatreg.quality.matching import Matching
 from anatreg.transform.warp import Warp, apply_affine
 
