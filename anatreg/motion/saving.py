@@ -17,7 +17,7 @@ from anatreg.files.whole import check_folder, whole_files
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
-    from anatreg.files.landmarks import Landmarks
+    from anatreg.files.landmarks import LandmarkList
     from anatreg.motion.curves import Curves
     from anatreg.record import Record
 
@@ -51,7 +51,7 @@ def write_series(
     spoilt: Mapping[int, list[str]],
     about: Mapping[str, Any],
     curves: Mapping[str, "Curves"],
-    points: "Landmarks | None",
+    points: "LandmarkList | None",
     envelope: "sitk.Image | None",
 ) -> None:
     """`about` is added to the report."""
@@ -97,7 +97,7 @@ def _curve_rows(curves: Mapping[str, "Curves"]) -> list[list[str]]:
     return rows
 
 
-def _track_rows(points: "Landmarks", results: Sequence["Record"]) -> list[list[str]]:
+def _track_rows(points: "LandmarkList", results: Sequence["Record"]) -> list[list[str]]:
     """A point that is listed but not placed has no track."""
     placed = np.flatnonzero(np.isfinite(points.positions).all(axis=1))
     tracks = np.stack([result.warp.to_fixed(points.positions[placed]) for result in results], axis=1)
