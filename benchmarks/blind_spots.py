@@ -50,6 +50,14 @@ def patch(rng: Random, kind: str) -> Pair:
     return _pair(rng, "shape", anatomy, _motion(rng, anatomy, most=8), seen)
 
 
+def unseen_part(rng: Random, kind: str) -> Pair:
+    """One side ends at a plane. All the truth lies beyond it."""
+    anatomy, normal = _anatomy(rng, kind), unit(rng.normal(size=(1, 3)))[0]
+    end, heights = np.quantile(anatomy.truth @ normal, rng.uniform(0.45, 0.85)), anatomy.points @ normal
+    anatomy = replace(anatomy, truth=anatomy.truth[anatomy.truth @ normal > end])
+    return _pair(rng, kind, anatomy, _motion(rng, anatomy), [np.isfinite(heights), heights < end])
+
+
 def push(rng: Random, kind: str) -> Pair:
     """A small place is pushed by 4 to 10 mm. Half of the truth lies there."""
     anatomy = _anatomy(rng, kind)
@@ -86,6 +94,7 @@ BLIND_SPOTS: dict[str, Callable[[Random, str], Pair]] = {
     "tube": tube,
     "round organ": round_organ,
     "patch": patch,
+    "unseen part": unseen_part,
     "push": push,
     "resection": resection,
     "fatter mask": fatter_mask,

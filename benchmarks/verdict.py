@@ -103,7 +103,7 @@ def timed_assessments() -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--first", type=int, default=30_000, help="the first pair's seed")
-    parser.add_argument("--count", type=int, default=612)
+    parser.add_argument("--count", type=int, default=608)
     parser.add_argument("--rows", type=Path, help="write each pair's outcome here, one line of JSON each")
     parser.add_argument("--picture", type=Path, help="plot claimed against real coverage here")
     arguments, seconds, rows = parser.parse_args(), timed_assessments(), []

@@ -40,3 +40,25 @@ def lump(place=same, kept=None):
 
 def error(result, moving_points, fixed_points):
     return np.linalg.norm(result.to_fixed(moving_points) - fixed_points, axis=1).mean()
+
+
+def ellipsoid(radii, place=same):
+    vertices, faces = arrays_of(vtkSphereSource(radius=1, theta_resolution=60, phi_resolution=45)())
+    return Surface.from_arrays(place(vertices * radii), faces)
+
+
+def wiggled(points, height, seed):
+    """With a segmentation's small errors, which are alike in neighbouring places."""
+    rng = np.random.default_rng(seed)
+    return points + height * np.sin(points @ rng.normal(size=(3, 12)) / 2 + np.arange(12)) @ rng.normal(size=(12, 3))
+
+
+def single_vessel(heights, place=same, seed=0):
+    """Straight along the third axis, but for its noise."""
+    points = wiggled(np.outer(heights, [0, 0, 1.0]), 0.1, seed)
+    return polyline_model(place(points), np.c_[: len(points) - 1, 1 : len(points)])
+
+
+def coverage(result, moving_points, fixed_points):
+    carried = result.to_fixed(moving_points)
+    return np.mean(np.linalg.norm(carried - fixed_points, axis=1) < result.error_bound(carried))

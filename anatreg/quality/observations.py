@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from anatreg.geometry.arrays import lengths_of, unit
 from anatreg.points import Orientation, PointPairs
@@ -27,6 +28,13 @@ class BodyFrame:
     centre: np.ndarray
     radius: float
     pose: np.ndarray  # (4, 4): the part of the transform that is no deformation, from moving to fixed
+
+    @property
+    def rigid_motion(self) -> np.ndarray:
+        """(6,): the pose's shift in radii, and its turn in radians."""
+        linear = self.pose[:3, :3] * [np.sign(np.linalg.det(self.pose)), 1, 1]
+        turn = Rotation.from_matrix(linear / np.linalg.norm(linear[0])).as_rotvec()
+        return np.r_[-self.entered(apply_affine(np.linalg.inv(self.pose), self.centre)), turn]
 
     def entered(self, points: np.ndarray) -> np.ndarray:
         return (points - self.centre) / self.radius

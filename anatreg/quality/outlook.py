@@ -80,7 +80,8 @@ def _inside(surface: OrientedPoints) -> np.ndarray:
     spread = Spread.of(surface)
     to_world = spread.to_world(spread.radius)
     interior = interior_of(moved(surface, np.linalg.inv(to_world)))
-    return apply_affine(to_world, interior.centres[interior.fill >= 0.5 * interior.fill.max()])
+    inside = interior.centres[interior.fill >= 0.5 * interior.fill.max(initial=0)]
+    return apply_affine(to_world, inside) if len(inside) else surface.positions
 
 
 def _region(bodies: Sequence[BodyQuality]) -> Sentence:

@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 
 from anatreg.pose.prior import NEAR, TURN
 from anatreg.quality.observations import Observations
-from anatreg.quality.symmetry import rigid_motions, unseen_motions
+from anatreg.quality.symmetry import rigid_motions
 
 LENGTHS = 1.6 / 2 ** np.arange(5)
 USUAL_AMPLITUDES = np.array([0.07, 0.025, 0.006, 0.002, 0.001])  # each counts as much as one observed wave
@@ -39,14 +39,16 @@ class Prediction:
 
 
 class Posterior:
-    def __init__(self, anatomy: Observations, landmarks: Observations | None, long_lengths: int) -> None:
-        """The first `long_lengths` of the kernel's lengths make up `Prediction.smooth`."""
+    def __init__(
+        self, anatomy: Observations, landmarks: Observations | None, unseen: np.ndarray, long_lengths: int
+    ) -> None:
+        """`unseen` are rigid motions that only landmarks show. The first `long_lengths` make up the smooth mean."""
         self._seen = seen = Observations.joined([anatomy, landmarks]) if landmarks else anatomy
         self._long_lengths, self._count = long_lengths, len(anatomy)
         alike = seen.directions @ seen.directions.T
         kernels = np.stack(_gaussians(cdist(seen.positions, seen.positions, "sqeuclidean"))) * alike
         self._motions = rigid_motions(seen.positions, seen.directions)
-        self._unseen = unseen_motions(anatomy)
+        self._unseen = unseen
         is_landmark = np.arange(len(seen)) >= len(anatomy)
         self._unseen_motions = is_landmark[:, None] * self._motions @ self._unseen
         known = np.column_stack([self._motions * RIGID, OUTLINE_BIAS * seen.outward, self._unseen_motions])

@@ -15,14 +15,14 @@ FAR_APART_IN_SIZE = 8.0
 # For vessels, and for a surface alone, which can slide unseen:
 FAILED_BELOW_AGREEMENT = 0.13, 0.35
 GOOD_FROM_AGREEMENT = 0.17, 0.5
-GOOD_UP_TO_POOR_REGIONS = 0.3, 0.1
+GOOD_UP_TO_POOR_REGIONS = 0.25, 0.1
 FAILED_FROM_POOR_REGIONS = 0.45
 GOOD_FROM_RADIUS_CORRELATION = 0.3
 GOOD_UP_TO_GROWTH, FAILED_FROM_GROWTH = 1.5, 2.5
 GOOD_UP_TO_STRAIN, FAILED_FROM_STRAIN = 0.3, 0.9
 STRAIN_IF_ROUGH, STRAIN_PER_GROWTH = 0.15, 0.4
 STRAIN_IF_TURNED = 0.13  # among all its turns, a rounded organ soon finds a wrong one that fits
-ROUGH = 0.012  # the amplitude, in radii, of a deformation's waves that are 0.4 radii wide
+STRAIN_OF_A_MIRROR = 0.07  # under less, no mirror image can fit much better
 SMALL_ORGANS, STRAIN_OF_OUTLINES = (22.0, 40.0), 0.2  # radii in mm, at which two outlines of a gland look like strain
 NOTABLE_TURN = 60.0
 SURE_FROM_LOG_ODDS, MIRROR_LOG_ODDS = 3.0, 6.0
@@ -47,7 +47,12 @@ def doubts_about(
     for kind in reversed(list(body.evidence)):
         evidence, is_surface = body.evidence[kind], kind == ORGAN and not is_held_by_vessels
         doubt = _failure(body, evidence, pose, is_surface, overlaps) or _doubt(body, evidence, pose, is_surface)
-        if not doubt and is_surface and _is_rough(body) and mirrored_log_odds:
+        if (
+            not doubt
+            and is_surface
+            and mirrored_log_odds
+            and (body.error.is_rough or evidence.strain > STRAIN_OF_A_MIRROR)
+        ):
             doubt = _mirror(body, pose, mirrored_log_odds)
         is_held_by_vessels = kind == VESSELS and not doubt
         if doubt:
@@ -118,14 +123,10 @@ def _strain_limit(body: BodyQuality, evidence: Evidence, is_surface: bool) -> fl
     """
     if is_surface and evidence.turn > NOTABLE_TURN:
         return STRAIN_IF_TURNED
-    if not (is_surface and _is_rough(body)):
+    if not (is_surface and body.error.is_rough):
         return GOOD_UP_TO_STRAIN
     outlines = float(np.interp(body.error.frame.radius, SMALL_ORGANS, (STRAIN_OF_OUTLINES, 0)))
     return STRAIN_IF_ROUGH + STRAIN_PER_GROWTH * min(abs(np.log(evidence.growth)), 0.25) + outlines
-
-
-def _is_rough(body: BodyQuality) -> bool:
-    return bool(body.error.posterior.amplitudes[2] > ROUGH)
 
 
 def _growth(evidence: Evidence, pose: PoseSupport) -> float:

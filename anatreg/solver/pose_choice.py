@@ -17,14 +17,14 @@ from anatreg.clouds.framed import Framed
 from anatreg.pose.hypotheses import Hypothesis, growth_between, pose_between, rescaled, search_poses
 from anatreg.pose.prior import SHARED_AXES_COST, pose_cost
 from anatreg.progress import Progress
-from anatreg.solver.trials import Guides, Trial, Trials
+from anatreg.solver.trials import Guides, Trial, Trials, is_a_tube
 from anatreg.transform.warp import affine_from, apply_affine
 
 MISMATCH_PER_NAT = 0.005  # ranks hypotheses before any trial
 # For vessels, and for surfaces:
 LEAD = 0.06, 0.1  # in mismatch, past which a hypothesis is not worth a trial
 MOST_TRIALS = 4, 8
-A_TREE = 10  # radii of vessel; a single tube is shorter, and needs a trial to show how far it moved
+FAR_CLOSER = 0.7  # of the mismatch in place: such a pose is always tried
 MOSTLY_SEEN = 0.9
 ANOTHER_POSE = 0.5  # radii between two fits
 FORGIVEN = 2 / 3  # of the misfit beyond a wrong pose's; a far poorer fit is forgiven nothing
@@ -39,7 +39,8 @@ def choose_pose(
     """The trials that were made, the most probable first."""
     prior = _Prior(small, large, stories)
     hypotheses = _given(small, large, stories, guides) or _searched(small, large, stories, guides, prior)
-    if len(hypotheses) == 1 and not small.cloud.is_surface and small.amount > A_TREE * small.spread.radius:
+    # A tube needs a trial to show how far it moved.
+    if len(hypotheses) == 1 and not small.cloud.is_surface and not is_a_tube(small):
         return [Trial(hypotheses[0], prior=prior(hypotheses[0]))]
     trials: list[Trial] = []
     planned = len(hypotheses)
@@ -48,8 +49,9 @@ def choose_pose(
         progress("Finding the pose", min(index / planned, 1))
         # Among turned poses the prior has no favourite, and a close second must be known.
         is_in_place = trials and trials[0].prior < SHARED_AXES_COST
-        if is_in_place and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
-            continue
+        if is_in_place and hypothesis.mismatch > FAR_CLOSER * trials[0].hypothesis.mismatch:
+            if prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
+                continue
         trial = attempt(hypothesis)
         trial = replace(
             trial, prior=prior(hypothesis if hypothesis.is_anchored else replace(hypothesis, matrix=trial.pose))
@@ -67,6 +69,7 @@ class _Prior:
     def __init__(self, small: Framed, large: Framed, stories: str) -> None:
         self._centre, self._radius, self._stories = small.spread.centre, large.spread.radius, stories
         self._has_ends = len(small.without_ends().cloud) < len(small.cloud)
+        self._has_ends |= not small.cloud.is_surface and is_a_tube(small)
 
     def __call__(self, hypothesis: Hypothesis) -> float:
         matrix, scale = hypothesis.matrix, hypothesis.scale

@@ -18,6 +18,7 @@ from anatreg.pose.hypotheses import Hypothesis, unscaled
 from anatreg.pose.prior import NEAR, SHARED_AXES_COST
 from anatreg.pose.unchanged_part import pose_of_unchanged_part
 from anatreg.priors.elastic import ElasticPrior
+from anatreg.priors.sleeve import sleeve_around
 from anatreg.progress import Progress
 from anatreg.solver.elastic_fit import ElasticFit
 from anatreg.solver.export import to_warp
@@ -114,7 +115,9 @@ class Refinement:
 
     def _problem(self, pose: Hypothesis) -> Problem:
         space = Workspace.of(self.small, self.large, pose, self.small_gives_centres)
-        return Problem(space, settings_for(self.options), _landmarks(space, self.marks))
+        return Problem(
+            space, settings_for(self.options), _landmarks(space, self.marks), sleeve_around(space.pairs[0].centres)
+        )
 
 
 def settings_for(options: Options) -> Settings:

@@ -15,6 +15,7 @@ from anatreg.points import OrientedPoints, parts_of
 from anatreg.pose.hypotheses import Hypothesis
 from anatreg.pose.icp import fit_of
 from anatreg.procrustes import rigid_fit
+from anatreg.priors.sleeve import sleeve_around
 from anatreg.solver.closest_points import is_closed
 from anatreg.solver.elastic_fit import ElasticFit, Organ, fit_elastic
 from anatreg.solver.export import to_warp
@@ -36,6 +37,7 @@ WHOLE_VIEW = 0.6  # of an organ's surface
 SAME_GUESS = 0.5  # between two poses
 TREE_CELL, TREE_REACH = 0.08, 0.03
 TREE_STRAIN_COST = 0.5
+A_TREE = 10  # radii of vessel; a single tube is shorter
 
 Guides = tuple[np.ndarray, np.ndarray]
 """(N, 3) points of the smaller side's world, and their partners in the larger side's."""
@@ -152,19 +154,24 @@ class TreeTrials:
     def __call__(self, hypothesis: Hypothesis) -> Trial:
         (small, large), (own, other) = self._pooled
         space = Workspace.of(small, large, hypothesis, small_gives_centres=True)
-        problem = Problem(space, Settings())
+        problem = Problem(space, Settings(), elastic=sleeve_around(space.pairs[0].centres))
         warp = to_warp(fit(problem, State.at_rest(problem), Schedule(space, down_to=TREE_CELL)), space)
         jacobians, radius = warp.jacobians(own.positions), large.spread.radius
         mapped = replace(own, positions=warp.to_moving(own.positions), directions=turned(own, jacobians))
         stretches = np.log(np.linalg.svd(jacobians[every_nth(len(own), 300)], compute_uv=False))
         strain = np.sqrt(np.mean((stretches - 0.75 * stretches.mean()) ** 2))  # a change of size costs little
-        closeness = max(_closeness(one, two, TREE_REACH * radius) for one, two in ((mapped, other), (other, mapped)))
+        ways = (mapped, other), (other, mapped)
+        closeness, seen = max(_closeness(*way, TREE_REACH * radius, is_a_tube(self._sides[0])) for way in ways)
         places = _places_in((own.positions - small.spread.centre) @ small.spread.axes * (hypothesis.scale / radius))
         misfit = 2 * np.log(1 - closeness + TREE_STRAIN_COST * strain + 0.1)
-        return Trial(hypothesis, places, misfit, (own.positions, mapped.positions))
+        return Trial(hypothesis, places * seen, misfit, (own.positions, mapped.positions))
 
     def least_cost(self, hypothesis: Hypothesis) -> float:
         return -np.inf
+
+
+def is_a_tube(vessels: Framed) -> bool:
+    return bool(vessels.amount <= A_TREE * vessels.spread.radius)
 
 
 def _places_in(tree: np.ndarray) -> float:
@@ -172,10 +179,15 @@ def _places_in(tree: np.ndarray) -> float:
     return cubes**2 / (cubes + SPENT_PLACES)
 
 
-def _closeness(one: OrientedPoints, other: OrientedPoints, reach: float) -> float:
-    """The share of one tree that lies on the other and runs the same way."""
+def _closeness(one: OrientedPoints, other: OrientedPoints, reach: float, are_cut: bool) -> tuple[float, float]:
+    """The share of one tree that lies on the other and runs the same way, and the share that was counted.
+
+    Where the ends `are_cut` by the scans, what lies past them is not counted, or a tube would slide until they meet.
+    """
     nearest = cKDTree(other.positions).query(one.positions)[1]
     offsets, cosines = other.positions[nearest] - one.positions, (one.directions * other.directions[nearest]).sum(1)
     gaps = (offsets**2).sum(1) * 17 / 16 - (offsets * one.directions).sum(1) ** 2  # sliding is cheap, but not free
     fits = fit_of(gaps / reach**2, cosines, one.orientation) * (parts_of(one) == parts_of(other)[nearest])
-    return float(np.average(fits, weights=one.weights))
+    along = (offsets * other.directions[nearest]).sum(1) ** 2
+    counted = one.weights * ~(are_cut & (along > np.maximum(reach**2, (offsets**2).sum(1) / 2)))
+    return float(fits @ counted / max(counted.sum(), 1e-9)), float(counted.sum() / one.weights.sum())

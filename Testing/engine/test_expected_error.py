@@ -1,0 +1,143 @@
+"""The bound knows what the data cannot show, and stays tight where they show all."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from clouds import INSIDE_LUMP, LUMP, TREE, coverage, ellipsoid, error, lump, same, single_vessel, tree, wiggled
+from point_sets import bend, dent
+from scipy.spatial.transform import Rotation
+
+import anatreg
+from anatreg.geometry.arrays import sums_of_each, unit
+from anatreg.geometry.triangles import area_vectors, arrays_of
+from anatreg.space import flip_points
+
+TOP = LUMP[LUMP[:, 2].argmax()]
+
+
+@cache
+def bent_lump(**options):
+    return anatreg.register_shapes(lump(), lump(bend), **options)
+
+
+@cache
+def patch():
+    return anatreg.register_shapes(lump(), lump(bend, LUMP[:, 1] < -20))
+
+
+def widest_direction(result, point):
+    return np.abs(np.linalg.eigh(result.error_covariance(point))[1][:, -1])
+
+
+def test_the_bound_is_true_and_tight_inside_a_whole_organ():
+    result, truth = bent_lump(), bend(INSIDE_LUMP)
+    assert coverage(result, INSIDE_LUMP, truth) > 0.8
+    assert np.median(result.error_bound(truth)) < 1.2
+
+
+def test_the_covariance_holds_the_expected_error_in_either_space():
+    points = bend(INSIDE_LUMP[:20])
+    covariances = bent_lump().error_covariance(points)
+    assert np.einsum("nii->n", covariances) == pytest.approx(bent_lump().expected_error(points) ** 2)
+    flipped = anatreg.register_shapes(lump(flip_points), lump(lambda own: flip_points(bend(own))), space="RAS")
+    signs = np.outer([-1, -1, 1], [-1, -1, 1])
+    assert flipped.error_covariance(flip_points(points)) == pytest.approx(covariances * signs, abs=1e-3)
+
+
+def test_the_bound_covers_a_spin_about_an_axis_of_symmetry_and_points_around_it():
+    radii, spin = np.array([35, 35, 50]), Rotation.from_euler("z", 12, degrees=True)
+    sides = (ellipsoid(radii, lambda points, seed=seed: wiggled(points, 0.05, seed)) for seed in (0, 1))
+    result, inside = anatreg.register_shapes(*sides), unit(LUMP[::9]) * radii * 0.7
+    assert error(result, inside, spin.apply(inside)) > 3
+    assert coverage(result, inside, spin.apply(inside)) > 0.9
+    assert widest_direction(result, [30, 0, 0])[1] > 0.95
+    assert result.expected_error([0, 0, 40]) < result.expected_error([30, 0, 0]) / 2
+
+
+def test_the_bound_covers_a_slide_along_a_vessel_and_points_along_it():
+    result = anatreg.register_vessels(single_vessel(np.r_[-90:70]), single_vessel(np.r_[-70:90], seed=1))
+    middle = np.outer(np.r_[-40:40], [0, 0, 1.0])
+    assert coverage(result, middle, middle) > 0.9 and result.error_bound(middle).min() > 5
+    assert widest_direction(result, middle[40])[2] > 0.95
+
+
+def test_the_bound_grows_toward_the_unseen_part_and_the_summary_says_where_that_is():
+    result, back, front = patch(), INSIDE_LUMP[INSIDE_LUMP[:, 1] > 10], INSIDE_LUMP[INSIDE_LUMP[:, 1] < -20]
+    assert coverage(result, back, bend(back)) > 0.8
+    assert result.expected_error(bend(back)).mean() > 1.5 * result.expected_error(bend(front)).mean()
+    assert "at the back, which the fixed side does not show" in result.summary()
+
+
+@pytest.mark.parametrize("stop_at", ["rigid", "affine"])
+def test_an_early_stop_is_good_and_states_the_deformation_that_it_left(stop_at):
+    result = bent_lump(stop_at=stop_at)
+    true_error = error(result, INSIDE_LUMP, bend(INSIDE_LUMP))
+    assert result.quality.verdict == "good"
+    assert result.expected_error(result.to_fixed(INSIDE_LUMP)).mean() == pytest.approx(true_error, rel=0.3, abs=0.4)
+    assert coverage(result, INSIDE_LUMP, bend(INSIDE_LUMP)) > 0.8
+
+
+def test_tissue_that_was_pulled_into_a_shallow_resection_is_within_its_bound():
+    cavity = dent(TOP, np.array([0, 0, -9.0]), 15)
+    result = anatreg.register_shapes(lump(), lump(lambda points: bend(cavity(points))))
+    beneath = TOP + np.random.default_rng(0).normal([0, 0, -14], 3, (50, 3))
+    assert error(result, beneath, bend(beneath)) > 2
+    assert coverage(result, beneath, bend(beneath)) > 0.8
+    assert result.expected_error(bend(beneath)).mean() > 2 * result.expected_error(bend(-beneath)).mean()
+
+
+def test_an_outline_that_was_drawn_further_out_widens_the_bound():
+    vertices, faces = arrays_of(lump())
+    normals = unit(sums_of_each(faces.ravel(), area_vectors(vertices, faces).repeat(3, axis=0)))
+    result, rim = anatreg.register_shapes(lump(), lump(lambda points: bend(points + 2 * normals))), 0.9 * LUMP[::9]
+    assert error(result, rim, bend(rim)) > 1.5
+    assert coverage(result, rim, bend(rim)) > 0.9
+
+
+def test_a_push_that_the_fit_did_not_follow_widens_the_bound_there():
+    tip = TREE.positions[TREE.positions[:, 0].argmax()]
+    pushed, near = (
+        dent(tip, np.array([0, 5.0, 5.0]), 9),
+        TREE.positions[np.linalg.norm(TREE.positions - tip, axis=1) < 8],
+    )
+    result = anatreg.register_vessels(tree(), tree(pushed), method="hdmm", stiffness=100)
+    assert error(result, near, pushed(near)) > 3
+    assert result.expected_error(near).mean() > 2
+    assert np.median(result.expected_error(TREE.positions)) < 1
+
+
+def test_the_margin_is_the_highest_bound_of_a_structure_and_the_summary_speaks_of_targets():
+    result, tumour = patch(), bend(INSIDE_LUMP[:30])
+    margin = result.margin(tumour)
+    assert margin == result.error_bound(tumour).max()
+    assert f"at the {{lesion}}. A margin of {margin:.2g} mm" in result.summary({"the {lesion}": tumour})
+    assert "at the target." in result.summary(tumour)
+    assert result.summary({"a": bend(LUMP[[LUMP[:, 1].argmin()]]), "b": tumour}).endswith("mm at b.")
+
+
+@pytest.mark.parametrize("points", [np.empty((0, 3)), [[0, np.nan, 0]], [[1, 2]]])
+def test_unusable_targets_are_refused(points):
+    for ask in (patch().margin, patch().summary, patch().advised_landmark):
+        with pytest.raises(anatreg.InputError):
+            ask(points)
+
+
+def test_a_landmark_at_the_advised_place_helps_the_target_and_narrows_its_bound():
+    def guided(mark):
+        guides = {"moving_landmarks": mark[None], "fixed_landmarks": bend(mark[None]), "landmark_use": "guide"}
+        return anatreg.register_shapes(lump(), lump(bend, LUMP[:, 1] < -20), **guides)
+
+    target, candidates = 0.8 * LUMP[[(LUMP[:, 0] + LUMP[:, 1]).argmax()]], LUMP[::7]
+    place = patch().advised_landmark(bend(target), bend(candidates))
+    advised = guided(candidates[np.linalg.norm(bend(candidates) - place, axis=1).argmin()])
+    assert error(advised, target, bend(target)) < error(patch(), target, bend(target)) / 2
+    assert advised.error_bound(bend(target)) < patch().error_bound(bend(target))
+    assert patch().advised_landmark()[1] > 0
+
+
+def test_the_tissue_beside_a_single_vessel_is_not_squashed():
+    for seed in range(1, 4):
+        result = anatreg.register_vessels(single_vessel(np.r_[-90:70]), single_vessel(np.r_[-70:90], same, seed))
+        around = result.to_fixed(10 * np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]]))
+        assert np.linalg.norm(around[::2] - around[1::2], axis=1) == pytest.approx(20, rel=0.1)
