@@ -1,7 +1,7 @@
 """A sequence against registering each frame to the first on its own.
 
-Errors are means over the frames after the first, at true tracks, in mm. Times are processor times, from inputs in memory
-to a usable transform for every frame.
+Errors are means over the frames after the first, at true tracks, in mm. Times are processor times, from inputs in
+memory to a usable transform for every frame.
 """
 
 import argparse

@@ -12,7 +12,7 @@ from anatreg.geometry.arrays import lengths_of, unit
 from anatreg.geometry.rasterise import capped
 from anatreg.geometry.triangles import arrays_of, volume_of
 from anatreg.options import VESSELS
-from anatreg.record import Record
+from anatreg.result import Result
 from anatreg.transform.warp import Warp
 
 PROBES = 1000
@@ -30,7 +30,7 @@ class Curves:
     strain_around: np.ndarray  # of the wall at right angles to that
 
 
-def curves_of(results: Sequence[Record]) -> dict[str, Curves]:
+def curves_of(results: Sequence[Result]) -> dict[str, Curves]:
     """The k-th result goes from the first frame to frame k."""
     warps, still = [result.warp for result in results], Warp(np.eye(4))
     return {

@@ -11,21 +11,17 @@ from anatreg.geometry.arrays import lengths_of
 from anatreg.geometry.rasterise import grid_around, mask_on, rasterise_surface
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surfaces import surface_of
-from anatreg.geometry.triangles import Surface, arrays_of
+from anatreg.geometry.triangles import arrays_of
 from anatreg.transform.warp import Warp
 
 VOXELS_ACROSS = 100  # the longest side of the envelope
 
 
-def solid_of(structure: Structure) -> Surface:
-    if not (surface := surface_of(structure)).GetNumberOfPolys():
-        raise InputError(f"{structure.name} is neither a mask nor a surface, so it sweeps no volume.")
-    return surface
-
-
 def swept(structure: Structure, warps: Sequence[Warp], cyclic: bool) -> sitk.Image:
     """A mask. From one frame to the next, each point moves in a straight line."""
-    vertices, faces = arrays_of(solid_of(structure))
+    vertices, faces = arrays_of(surface_of(structure))
+    if not len(faces):
+        raise InputError(f"{structure.name} is neither a mask nor a surface, so it sweeps no volume.")
     places = [warp.to_fixed(vertices) for warp in warps]
     everywhere = np.vstack(places)
     voxel = np.ptp(everywhere, axis=0).max() / VOXELS_ACROSS

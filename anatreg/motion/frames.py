@@ -19,6 +19,7 @@ from anatreg.files.names import loose_name
 from anatreg.files.reading import known_extension
 from anatreg.files.segments import SegmentChoice, declared_segments
 from anatreg.geometry.anatomy import Parts
+from anatreg.geometry.structure import Structure
 from anatreg.progress import Progress, part_of
 
 FEWEST_FRAMES, MOST_FRAMES = 3, 200
@@ -98,7 +99,7 @@ def _check_count(owner: str, count: int) -> None:
         raise InputError(f"{owner} has {count} {frames}, but a sequence needs {FEWEST_FRAMES} to {MOST_FRAMES}.")
 
 
-def _like(first: Frame, name: str, parts: Parts) -> Parts:
+def _like(first: Frame, name: str, parts: Parts) -> dict[str, Structure]:
     """A lone model or mask is named for its file, so it needs no namesake."""
     if len(first.parts) == len(parts) == 1:
         return dict(zip(first.parts, parts.values(), strict=True))

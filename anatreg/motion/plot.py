@@ -67,7 +67,7 @@ def _panel(pen: _Pen, left: int, lines: list[np.ndarray], rings: list[np.ndarray
         pen.text(left + LEFT - 6, y, f"{level + 0.0:g}", "rm")
     for frame in _ticks(0, max(last, 6)).astype(int):
         if frame <= last:
-            pen.text(xs[frame], HEIGHT - BOTTOM + 8, str(frame), "ma")
+            pen.text(float(xs[frame]), HEIGHT - BOTTOM + 8, str(frame), "ma")
     pen.text(xs.mean(), HEIGHT - BOTTOM + 28, "Frame", "ma")
     for number, values in enumerate(lines):
         if np.isfinite(values).all():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from anatreg.files.landmarks import Landmarks
     from anatreg.motion.curves import Curves
-    from anatreg.record import Record
+    from anatreg.result import Result
 
 TABLE, PLOT, TRACKS, ENVELOPE, REPORT = FILES = (
     "curves.csv",
@@ -46,7 +46,7 @@ def check_output(folder: Path, overwrite: bool) -> list[Path]:
 def write_series(
     folder: Path,
     overwrite: bool,
-    results: Sequence["Record"],
+    results: Sequence["Result"],
     names: Sequence[str],
     spoilt: Mapping[int, list[str]],
     about: Mapping[str, Any],
@@ -83,7 +83,7 @@ def write_series(
             path.unlink()
 
 
-def _figures(result: "Record") -> dict[str, Any]:
+def _figures(result: "Result") -> dict[str, Any]:
     quality = result.quality
     distances = {when: getattr(quality, when).mean_surface_distance for when in ("before", "after")}
     return {"verdict": quality.verdict, "reason": quality.reason, "mean_surface_distance": distances}
@@ -97,7 +97,7 @@ def _curve_rows(curves: Mapping[str, "Curves"]) -> list[list[str]]:
     return rows
 
 
-def _track_rows(points: "Landmarks", results: Sequence["Record"]) -> list[list[str]]:
+def _track_rows(points: "Landmarks", results: Sequence["Result"]) -> list[list[str]]:
     """A point that is listed but not placed has no track."""
     placed = np.flatnonzero(np.isfinite(points.positions).all(axis=1))
     tracks = np.stack([result.warp.to_fixed(points.positions[placed]) for result in results], axis=1)

@@ -17,7 +17,7 @@ from anatreg.geometry.anatomy import Anatomy
 from anatreg.motion.curves import Curves, curves_of
 from anatreg.motion.envelope import swept
 from anatreg.motion.following import BodyMotion
-from anatreg.motion.saving import write_series
+from anatreg.motion.saving import check_output, write_series
 from anatreg.motion.warps import composed
 from anatreg.options import Options
 from anatreg.pose.bodies import Body
@@ -93,7 +93,7 @@ class Series:
         return curves_of(list(self))
 
     def envelope(self, structure: Source) -> sitk.Image:
-        """A mask of all that a structure of frame 0 sweeps. It is one of the frames' own by name, or any other input."""
+        """A mask of all that a structure of frame 0 sweeps. Give the name of one in the frames, or any input."""
         own = {loose_name(name): one for name, one in self._pairs[0][0].parts.items()}
         if isinstance(structure, str) and loose_name(structure) in own:
             structure = own[loose_name(structure)]
@@ -110,11 +110,12 @@ class Series:
         progress: Progress = silent,
     ) -> None:
         """Writes the transforms, the curves and a report, with the tracks of `points` and the `envelope` if given."""
+        check_output(Path(folder), overwrite)
         marks = None if points is None else load_landmarks(points, "tracked", self.space)
         results = self.results(part_of(progress, 0.0, 0.3))
+        mask = None if envelope is None else self.envelope(envelope)
         for number, result in enumerate(results[1:], 1):
             result.measure(part_of(progress, *(0.3 + 0.6 * done / len(self) for done in (number - 1, number))))
-        mask = None if envelope is None else self.envelope(envelope)
         about = {"cyclic": self.cyclic, "notes": list(self.notes), "seconds": self.seconds}
         progress("Writing", 0.9)
         write_series(Path(folder), overwrite, results, self.names, self.spoilt, about, self.curves, marks, mask)

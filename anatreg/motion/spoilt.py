@@ -10,7 +10,8 @@ from anatreg.motion.smoothing import FEWEST_TO_SMOOTH, spline_matrix
 
 PROBES = 600
 WORST = 0.02  # the share of a frame by which it is judged
-TIMES_THE_USUAL, LEAST_MISS = 2.2, 0.05  # the second is in radii of the anatomy
+TIMES_THE_USUAL, LEAST_MISS = 1.6, 0.05  # the second is in radii of the anatomy
+USUAL = 2 / 3  # a quantile of the frames, past those of a pause
 AT_AN_END = 2.0  # an open sequence's first and last frames are foreseen that much worse
 MOST_SPOILT = 0.25  # of the frames
 FORESIGHT = 0.01  # the weight of the spline's smoothness
@@ -22,8 +23,9 @@ def good_frames(clouds: Sequence[np.ndarray], tracks: np.ndarray, cyclic: bool) 
     least = LEAST_MISS * np.linalg.norm(clouds[0].std(axis=0))
     while is_good.sum() >= FEWEST_TO_SMOOTH and (~is_good).sum() + 1 <= max(1, MOST_SPOILT * len(clouds)):
         frames = np.flatnonzero(is_good)
-        misses = np.array([outlines.miss(frame, is_good) for frame in frames])
-        if misses.max() < max(TIMES_THE_USUAL * np.median(misses), least):
+        misses = np.array([outlines.miss(frame, is_good) for frame in frames.tolist()])
+        apart = np.roll(misses, 1 - int(misses.argmax()))[3:]  # a spoilt frame misleads the two beside it
+        if misses.max() < max(TIMES_THE_USUAL * np.quantile(apart, USUAL), least):
             break
         is_good[frames[misses.argmax()]] = False
     return is_good
@@ -37,7 +39,7 @@ class _Outlines:
         self._track_trees = [cKDTree(places) for places in tracks]
 
     def miss(self, frame: int, is_good: np.ndarray) -> float:
-        """How far it lies from the better of its two neighbours, once the other frames' motion has brought them to it."""
+        """How far it lies from the closer of its two neighbours, once the others' motion has brought them to it."""
         count = len(is_good)
         are_others = is_good & (np.arange(count) != frame)
         others, foresight = np.flatnonzero(are_others), spline_matrix(are_others, self._cyclic, FORESIGHT)[frame]

@@ -21,6 +21,7 @@ from anatreg.points import Structures, parts_of
 from anatreg.pose.bodies import Body, bodies_of, has_several_bodies
 from anatreg.progress import Progress, part_of, silent
 from anatreg.registration import anatomies_beside
+from anatreg.solver.resuming import have_same_parts
 
 
 def register_sequence(
@@ -87,18 +88,29 @@ def register_sequence(
 def _extracted(
     frames: Sequence[Frame], treatments: dict[str, str], progress: Progress
 ) -> list[tuple[Anatomy, Anatomy]]:
-    """The first frame beside each frame, itself included."""
+    """The first frame beside each frame, itself included.
+
+    Extraction works on pairs. So that each frame is extracted once, neighbours are paired, and a frame is paired with
+    the first only if that has left it with other rims or cut faces.
+    """
     pairs: list[tuple[Anatomy, Anatomy]] = []
-    for number, frame in enumerate(frames[1:]):
-        own = part_of(progress, number / (len(frames) - 1), (number + 1) / (len(frames) - 1))
-        if pairs:
-            pairs.append(anatomies_beside("register", pairs[0][0], frame.parts, own))
-        else:
-            pairs.append(mixed_anatomies(frames[0].parts, frame.parts, own, treatments))
-        if lost := [name for name in frame.parts if name not in pairs[-1][1].members]:
-            place = frame.name if number else f"{frames[0].name} or {frame.name}"
+    for start in range(0, len(frames), 2):
+        two, own = frames[start : start + 2], part_of(progress, start / len(frames), min((start + 2) / len(frames), 1))
+        kinds = {name: one.treatment or one.kind for name, one in pairs[0][0].members.items()} if pairs else treatments
+        found = mixed_anatomies(two[0].parts, two[-1].parts, own, kinds)
+        if lost := [name for name in two[0].parts if name not in found[0].members]:
+            place = " or ".join(frame.name for frame in two)
             raise InputError(f"In {place}, {lost[0]!r} holds nothing long enough to be a vessel.")
-    return [(pairs[0][0], pairs[0][0]), *pairs]
+        first = pairs[0][0] if pairs else found[0]
+        for frame, anatomy in zip(two, found, strict=False):
+            anatomy = Anatomy(
+                {name: replace(one, treatment=treatments.get(name, "")) for name, one in anatomy.members.items()}
+            )
+            is_alike = all(map(have_same_parts, first.fitted, anatomy.fitted))
+            pairs.append(
+                (first, anatomy) if is_alike else anatomies_beside("register", first, frame.parts, part_of(own, 1, 1))
+            )
+    return pairs
 
 
 def _groups(first: Anatomy, second: Anatomy, options: Options) -> list[list[int]]:

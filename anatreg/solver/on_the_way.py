@@ -19,7 +19,7 @@ from anatreg.pose.start import placed
 from anatreg.priors.waves import AFFINE_TERMS
 from anatreg.progress import Progress, part_of
 from anatreg.solver.adoption import beats_chance
-from anatreg.solver.correction import Expected
+from anatreg.solver.correction import A_MOVEMENT, Expected
 from anatreg.solver.resuming import (
     after_the_last_level,
     corrected,
@@ -49,11 +49,11 @@ def fitted_on_the_way(key: FittedBody, body: Body, placing: np.ndarray, progress
     way, gone = moments(key.body.moving) - start, moments(body.moving) - start
     share = float(gone @ way / max(way @ way, 1e-30))
     now = _scaled(now, share, placing if key.origin.is_backward else still)
-    if (found := corrected(now, None, None, A_DEPARTURE)) is None:
+    has_vessels = not now.matched[-1].centres.is_surface  # they show the motion so exactly that EM is worth its time
+    if (found := corrected(now, None, None, A_MOVEMENT if has_vessels else A_DEPARTURE)) is None:
         return None
     now, _, gaps = found
-    is_sure = all(one.components.trust == 1 for one in now.matched)
-    if not is_sure or gap_growth(gaps, squared_gaps_of(key.origin.settled), FINE_ENOUGH) > AS_CLOSE:
+    if has_vessels or gap_growth(gaps, squared_gaps_of(key.origin.settled), FINE_ENOUGH) > AS_CLOSE:
         now = after_the_last_level(now, False, part_of(progress, 0.3, 0.95))
     return now.to_warp(key.origin.is_backward, part_of(progress, 0.95, 1.0)) if beats_chance(now) else None
 
