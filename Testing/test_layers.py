@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "anatreg"
-BASICS = {"errors", "progress", "points", "space", "options", "colours"}
+BASICS = {"errors", "progress", "points", "procrustes", "space", "options", "colours"}
 NUMERIC = {"numpy", "scipy", "torch"}
 IMAGING = {"numpy", "scipy", "vtkmodules", "SimpleITK"}
 CORE = {"devices", "threads", "transform", "clouds", "pose", "terms", "priors", "solver", "network", "alignment"}
@@ -27,13 +27,13 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "terms": NUMERIC | {"devices", "clouds"},
     "priors": NUMERIC | {"devices", "transform", "clouds", "terms"},
     "solver": NUMERIC | {"devices", "transform", "clouds", "pose", "terms", "priors", "network"},
-    "network": NUMERIC | {"devices", "transform"},
+    "network": NUMERIC | {"devices", "transform", "clouds"},
     "alignment": NUMERIC | CORE,
     "geometry": IMAGING,
     "phantoms": IMAGING | {"geometry"},
-    "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "transform"},
+    "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "priors", "transform"},
     "files": IMAGING | {"PIL", "nibabel", "pydicom", "geometry", "transform"},
-    "record": IMAGING | {"alignment", "pose", "geometry", "transform", "quality"},
+    "record": IMAGING | {"alignment", "devices", "pose", "geometry", "transform", "quality"},
     "maps": IMAGING | {"geometry", "transform", "quality", "files", "record"},
     "result": IMAGING | {"geometry", "transform", "quality", "files", "maps", "record"},
     "registration": NUMERIC | LOGIC,
