@@ -2,7 +2,9 @@
 
 import csv
 import json
+import re
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -229,3 +231,10 @@ def test_bad_input_gets_one_sentence_and_nothing_is_written(tmp_path, capsys, fa
     message = capsys.readouterr().err
     assert words in message and message.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_the_tutorial_runs_and_does_what_it_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tutorial = (Path(__file__).parents[1] / "docs/tutorial-sequences.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", tutorial, re.DOTALL)), {})
+    assert re.search(r"Ejection fraction: (4[6-9]|5[0-4])%", capsys.readouterr().out)

@@ -148,19 +148,19 @@ class _Job:
 
     def _refitted(self, anatomy: Body, fits: Fits, support: PoseSupport, progress: Progress) -> Alignment | None:
         anatomy, count = _after(anatomy, fits.placing), len(fits.bodies)
-        bodies, fitted = bodies_of(anatomy) if count > 1 else [anatomy], []
+        bodies, kept = bodies_of(anatomy) if count > 1 else [anatomy], []
         if len(bodies) != count:
             return None
         for number, (before, body) in enumerate(zip(fits.bodies, bodies, strict=True)):
-            own = _share(progress, number, count) if count > 1 else progress
-            if _is_unchanged(before.body, body):
-                fitted.append(before)
-            elif before.origin is None:  # a rigid one
-                fitted.append(self._alone(body, own))
-            elif found := refitted(before, body, own):
-                fitted.append(found)
-            else:
-                return None
+            own = _share(progress, number, 2 * count) if count > 1 else progress
+            kept.append(before if _is_unchanged(before.body, body) else refitted(before, body, own))
+        if not any(kept):
+            return None
+        # The others vouch for the pose of a body that is rigid, or has changed too much.
+        fitted = [
+            one or self._alone(body, _share(progress, count + number, 2 * count))
+            for number, (one, body) in enumerate(zip(kept, bodies, strict=True))
+        ]
         return self._joined(fitted, fits.placing, support, progress)
 
     def _adopted(self, anatomy: Body, earlier: Alignment, progress: Progress) -> Alignment | None:

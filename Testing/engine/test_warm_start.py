@@ -114,15 +114,16 @@ def test_what_a_partial_view_does_not_show_keeps_its_shape(partial_side):
     assert found.is_resumed and np.linalg.norm(change, axis=1).mean() < 1
 
 
-def test_of_several_bodies_each_follows_its_own_movement():
+@pytest.mark.parametrize("size", [1, 12])
+def test_of_several_bodies_each_follows_its_own_movement_however_large(size):
     def side(move, apart):
         return {"organ": lump(bend if move else same), "tree": tree(lambda points: (move or same)(points) + apart)}
 
     apart = np.array([250.0, 0, 0])
     earlier = anatreg.register(side(None, apart), side(bend, apart))
-    result = anatreg.register(side(None, apart), side(further(), apart), start_from=earlier)
+    result = anatreg.register(side(None, apart), side(lambda points: bend(points) + size, apart), start_from=earlier)
     assert result.is_resumed and len(result.fits.bodies) == 2
-    assert error(result, TREE.positions + apart, further()(TREE.positions) + apart) < 0.6
+    assert error(result, TREE.positions + apart, bend(TREE.positions) + size + apart) < 0.6
     assert error(result, INSIDE_LUMP, earlier.to_fixed(INSIDE_LUMP)) < 0.3
 
 

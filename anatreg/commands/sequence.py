@@ -62,11 +62,13 @@ def _summarise(series: "Series", folder: Path) -> int:
                 f"{name}: from {most:.4g} mL in frame {curves.volume.argmax()} to {least:.4g} mL in frame "
                 f"{curves.volume.argmin()}, which is {100 * (1 - least / most):.0f}% less."
             )
-    frames: dict[tuple[str, str], list[str]] = {}
+    frames: dict[str, list[int]] = {}
     for frame in range(1, len(series)):
         if frame not in series.spoilt:  # its outline is known to be wrong, so it cannot judge the motion
-            frames.setdefault((series[frame].quality.verdict, series[frame].quality.reason), []).append(str(frame))
-    for (verdict, reason), numbers in frames.items():
-        print(f"Verdict for {'frames' if numbers[1:] else 'frame'} {', '.join(numbers)}: {verdict}. {reason}")
+            frames.setdefault(series[frame].quality.verdict, []).append(frame)
+    for verdict, own in frames.items():
+        furthest = max(own, key=lambda frame: series[frame].quality.before.mean_surface_distance)
+        print(f"Verdict for {'frames' if own[1:] else 'frame'} {', '.join(map(str, own))}: {verdict}.")
+        print(f"  Frame {furthest}: {series[furthest].quality.reason}")
     print(*series.notes, f"The plot is {folder / PLOT}, beside the transforms and {REPORT}.", sep="\n")
-    return ALIGNMENT_FAILED if any(verdict == "failed" for verdict, _ in frames) else 0
+    return ALIGNMENT_FAILED if "failed" in frames else 0

@@ -14,6 +14,7 @@ from anatreg.clouds.pooling import pool
 from anatreg.devices import on_device
 from anatreg.points import OrientedPoints, PointPairs, Structures, in_order, parts_of
 from anatreg.pose.bodies import Body
+from anatreg.priors.local import NARROWEST
 from anatreg.priors.waves import Box
 from anatreg.progress import Progress, part_of
 from anatreg.solver.correction import A_MOVEMENT, LEAST_SIGMA, Expected, NearestGaps, added, correction
@@ -47,9 +48,11 @@ def refitted(earlier: FittedBody, body: Body, progress: Progress) -> FittedBody 
     now, change, gaps = found
     usual = squared_gaps_of(origin.settled)
     is_sure = all(one.components.trust == 1 for one in now.matched)  # or else the nearest data are a poor guess
-    miss = _worst_miss(now.state, marks)
-    if not is_sure or gap_growth(gaps, usual) > AS_CLOSE or miss > ACCURACY:
-        now = after_the_last_level(now, miss > 2 * ACCURACY, part_of(progress, 0.3, 0.95))
+    misses = _misses(now.state, marks)
+    if not is_sure or gap_growth(gaps, usual) > AS_CLOSE or (misses > ACCURACY).any():
+        must_tighten = bool((are_far := misses > 2 * ACCURACY).any())
+        now = _narrowed_at(now, marks[0][:, are_far]) if marks and must_tighten else now
+        now = after_the_last_level(now, must_tighten, part_of(progress, 0.3, 0.95))
         if gap_growth(squared_gaps_of(now), usual) > LOST:
             return None
     return FittedBody(body, now.to_warp(origin.is_backward, part_of(progress, 0.95, 1.0)), origin, change)
@@ -163,8 +166,15 @@ def gap_growth(squared_gaps: list[Tensor], usual: list[Tensor], least: float = L
     return max(factors)
 
 
-def _worst_miss(state: State, marks: Marks | None) -> float:
-    if marks is None:
-        return 0.0
-    misses = marks[1] - state.displacements(marks[0])
-    return float(dots(misses, misses).max().sqrt())
+def _misses(state: State, marks: Marks | None) -> Tensor:
+    """(N,): how far each landmark lies from its partner."""
+    return (marks[1] - state.displacements(marks[0])).norm(dim=0) if marks else state.parameters.new_zeros(0)
+
+
+def _narrowed_at(fitted: Settled, places: Tensor) -> Settled:
+    """With a narrow Gaussian at each of (3, N) places, so that a landmark need not drag the anatomy around it along."""
+    state = fitted.state
+    if not fitted.problem.settings.adaptive_kernel:
+        return fitted
+    coefficients = torch.cat([state.coefficients, torch.zeros_like(places)], dim=1)
+    return replace(fitted, state=replace(state, local=state.local.with_more(places, NARROWEST), coefficients=coefficients))
