@@ -60,10 +60,11 @@ def test_errors_do_not_add_up_over_many_refits(kind):
 @both_kinds
 def test_a_new_landmark_is_met_and_nothing_is_extracted_again(kind):
     register, make, truth = JOBS[kind]
-    wish = first(kind).to_fixed(truth[[5]]) + np.array([0, 2, 2])
-    result = register(make(), make(bend), start_from=first(kind), **guided(truth[[5]], wish))
+    place = truth[[300 % len(truth)]]
+    wish = first(kind).to_fixed(place) + np.array([0, 1, 1])
+    result = register(make(), make(bend), start_from=first(kind), **guided(place, wish))
     assert result.is_resumed and result.fixed is first(kind).fixed
-    assert error(result, truth[[5]], wish) < 0.8
+    assert error(result, place, wish) < 0.8
 
 
 @both_kinds

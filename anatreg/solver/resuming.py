@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.clouds.cloud import dots
 from anatreg.clouds.pooling import pool
 from anatreg.devices import on_device
 from anatreg.points import OrientedPoints, PointPairs, Structures, in_order, parts_of
@@ -177,4 +176,6 @@ def _narrowed_at(fitted: Settled, places: Tensor) -> Settled:
     if not fitted.problem.settings.adaptive_kernel:
         return fitted
     coefficients = torch.cat([state.coefficients, torch.zeros_like(places)], dim=1)
-    return replace(fitted, state=replace(state, local=state.local.with_more(places, NARROWEST), coefficients=coefficients))
+    return replace(
+        fitted, state=replace(state, local=state.local.with_more(places, NARROWEST), coefficients=coefficients)
+    )
