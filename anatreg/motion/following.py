@@ -12,7 +12,7 @@ import torch
 
 from anatreg.alignment import Alignment, align_on_the_way, align_structures
 from anatreg.clouds.cloud import every_nth
-from anatreg.motion.smoothing import FEWEST_TO_SMOOTH, smoother
+from anatreg.motion.smoothing import smoother
 from anatreg.motion.spoilt import good_frames
 from anatreg.motion.warps import Lattice, mixed
 from anatreg.options import Options
@@ -24,7 +24,6 @@ from anatreg.solver.on_the_way import moments
 from anatreg.transform.warp import Warp
 
 TRACKS = 1000
-LONE_PEAK = 1.5  # a frame that differs that much more than both its neighbours is no key
 ORGAN_SPACING = 0.16  # in radii, between the nodes of an organ's smoothed motion
 
 
@@ -49,7 +48,7 @@ def followed(
     clouds = [np.vstack([main_points(kind).positions for kind in frame]) for frame in frames]
     probes, is_good = clouds[0][every_nth(len(clouds[0]), TRACKS)], np.ones(len(pairs), bool)
     for own in (part_of(progress, 0.0, 0.8), part_of(progress, 0.8, 0.9)):
-        key = _key_frame(frames, is_good, cyclic)
+        key = _key_frame(frames, is_good)
         fits = _fits(pairs, key, options, device, rigid_parts, own)
         tracks = np.array([one.warp.to_moving(probes) for one in fits])
         is_good = good_frames(clouds, tracks, cyclic)
@@ -64,12 +63,10 @@ def followed(
     return BodyMotion(frames, onward, is_good, [_reversed(one.pose) for one in fits])
 
 
-def _key_frame(frames: Sequence[Structures], is_good: np.ndarray, cyclic: bool) -> int:
+def _key_frame(frames: Sequence[Structures], is_good: np.ndarray) -> int:
     values = np.array([moments(frame) for frame in frames])
     distances = np.linalg.norm(values - values[0], axis=1) * is_good
-    around = np.pad(distances, 1, "wrap" if cyclic else "constant")
-    is_lone = distances > LONE_PEAK * np.maximum(around[:-2], around[2:])
-    return 1 + int(np.argmax((distances * (~is_lone | (len(frames) < FEWEST_TO_SMOOTH)))[1:]))
+    return 1 + int(np.argmax(distances[1:]))
 
 
 def _fits(
