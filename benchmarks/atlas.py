@@ -49,7 +49,7 @@ def skulls(field: Path) -> None:
         through = results[end].to_fixed(results[start].to_moving(marks[start]))
         errors.append([np.linalg.norm(one - marks[end], axis=1).mean() for one in (direct, through)])
         print_row(f"{start}, {end}", *(f"{one:.3f}" for one in errors[-1]))
-    print_row("Mean", *(f"{one:.4f}" for one in np.mean(errors, axis=0)))
+    print_row("Mean", *(f"{one:.5f}" for one in np.mean(errors, axis=0)))
 
 
 def gaps(first: Atlas, second: Atlas) -> list[str]:

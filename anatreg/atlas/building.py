@@ -59,17 +59,18 @@ def build_atlas(
     if output is not None:
         return job.run(Path(output).expanduser(), workers, overwrite, progress)
     scratch = tempfile.mkdtemp(prefix="anatreg-atlas-")
-    removal = weakref.finalize(job.subjects[0], shutil.rmtree, scratch, ignore_errors=True)  # the atlas holds that
     try:
-        return job.run(Path(scratch), workers, overwrite, progress)
+        atlas = job.run(Path(scratch), workers, overwrite, progress)
     except BaseException:
-        removal()
+        shutil.rmtree(scratch, ignore_errors=True)
         raise
+    weakref.finalize(atlas, shutil.rmtree, scratch, ignore_errors=True)
+    return atlas
 
 
 class _Job:
     def __init__(self, subjects: list[Subject], options: Mapping[str, Any], ignore_size: bool) -> None:
-        self.subjects, self._options, self._ignore_size = subjects, options, ignore_size
+        self._subjects, self._options, self._ignore_size = subjects, options, ignore_size
         self._unreadable, digests = dict[str, str](), {}
         for one in subjects:
             try:
@@ -87,11 +88,11 @@ class _Job:
         is_same = earlier.get("fingerprint") == self._fingerprint
         if not is_same or (overwrite and (earlier["anatreg_version"] != __version__ or earlier["had_errors"])):
             check_enough(len(self._in_order), self._unreadable)
-            inputs = [path for one in self.subjects for path in one.paths]
+            inputs = [path for one in self._subjects for path in one.paths]
             with layout.new_atlas(folder, self._fingerprint, overwrite, inputs) as staged:
                 self._build(staged, Steps(staged / __version__, workers), progress)
         progress("Done", 1.0)
-        return Atlas(folder, self.subjects, self._options)
+        return Atlas(folder, self._subjects, self._options)
 
     def _build(self, staged: Path, steps: Steps, progress: Progress) -> None:
         unusable = dict(self._unreadable)
@@ -99,7 +100,7 @@ class _Job:
         template = mean_template(template, subjects, self._options, steps, part_of(progress, 0.1, 0.6))
         results, last = staged / layout.RESULTS, part_of(progress, 0.6, 0.95)
         fits = final_fits(template, subjects, self._options, steps, results, last)
-        entries = [entry_of(one.name, fits.get(one.name), unusable | steps.errors) for one in self.subjects]
+        entries = [entry_of(one.name, fits.get(one.name), unusable | steps.errors) for one in self._subjects]
         shapes = {one.name: fits[one.name]["vertices"] for one in entries if one.status != LEFT_OUT}
         check_enough(len(shapes), {one.name: one.reason for one in entries if one.status == LEFT_OUT})
         progress("Writing the atlas", 0.95)

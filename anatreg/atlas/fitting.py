@@ -13,6 +13,7 @@ from anatreg.atlas.voting import votes_of
 from anatreg.errors import InputError
 from anatreg.files.outputs import write_result
 from anatreg.geometry.structure import Structure
+from anatreg.options import VESSELS
 from anatreg.registration import register_anatomy
 from anatreg.result import Result
 
@@ -33,6 +34,10 @@ def fit(
     if lost := [name for name in template.names if name not in members]:
         raise InputError(f"It has no centerline in {', '.join(lost)}.")
     vertices, matched = snapped(template, carried, [members[name].points for name in template.names])
+    # A vessel is fitted by its centerline, so its wall says nothing of what matched.
+    shares = np.array(
+        [quality.structures[name].matched_moving if members[name].kind == VESSELS else 1 for name in template.names]
+    )
     if results:
         try:
             write_result(result, results / subject.file_name, overwrite=True)
@@ -44,6 +49,6 @@ def fit(
         "reason": quality.reason,
         "notes": list(result.notes),
         "fit_distance": quality.after.mean_surface_distance,
-        "coverage": float(np.average(matched, weights=template.areas)),
+        "coverage": float(np.average(matched * shares[template.parts], weights=template.areas)),
         **(votes_of(result, template) if votes else {}),
     }
