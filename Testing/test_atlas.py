@@ -20,9 +20,9 @@ from anatreg.errors import CancelledError, InputError
 from anatreg.files.landmarks import load_landmarks
 from anatreg.files.models import read_model
 from anatreg.files.transforms import read_transform
-from anatreg.geometry.procrustes import rigid_fit
 from anatreg.geometry.triangles import arrays_of, vertices_of, volume_of
 from anatreg.phantoms.cohort import DEVIATIONS, organ_cohort
+from anatreg.procrustes import rigid_fit
 from anatreg.space import flip_points
 from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import apply_affine
