@@ -50,7 +50,8 @@ def new_atlas(folder: Path, fingerprint: str, overwrite: bool, inputs: Iterable[
     with tidy_folder(folder):
         staged.mkdir(parents=True, exist_ok=True)
         try:
-            yield staged
+            with tidy_folder(staged):
+                yield staged
         except InputError:
             shutil.rmtree(staged)
             if not any(staged.parent.iterdir()):
@@ -66,7 +67,7 @@ def _check(folder: Path, staged: Path, overwrite: bool, inputs: Iterable[Path]) 
     for path in inputs:
         if any(path.resolve().is_relative_to(one.resolve()) for one in taken):
             raise InputError(f"{path} is an input, and the atlas would replace it: choose another folder.")
-    if not taken or staged.exists():  # an earlier run was allowed here
+    if staged.exists() or set(taken) <= {staged.parent}:  # this run was allowed before, or nothing here is finished
         return
     if not (read_index(folder) or (folder / UNFINISHED).exists()):
         raise InputError(f"{taken[0]} is not from an atlas, and would be replaced: choose another folder.")
