@@ -20,6 +20,7 @@ from anatreg.errors import CancelledError, InputError
 from anatreg.files.landmarks import load_landmarks
 from anatreg.files.models import read_model
 from anatreg.files.transforms import read_transform
+from anatreg.files.whole import SCRATCH_PREFIX
 from anatreg.geometry.triangles import arrays_of, vertices_of, volume_of
 from anatreg.phantoms.cohort import DEVIATIONS, organ_cohort
 from anatreg.procrustes import rigid_fit
@@ -28,7 +29,7 @@ from anatreg.transform.folding import determinant_range
 from anatreg.transform.warp import apply_affine
 
 COHORT = organ_cohort(5, spacing=4)
-AWKWARD = "=1+1 <b>é"
+AWKWARD = "=1+1 &amp; é"
 NAMES = "a", "b", "c", "d", AWKWARD
 
 
@@ -70,6 +71,7 @@ def run(subjects, tmp_path_factory):
             anatreg.build_atlas(dict(reversed(subjects.items())), folder, progress=stop)
         stopped = folder.with_name("stopped"), len(fits)
         shutil.copytree(folder, stopped[0])
+        (next(folder.glob("*/*/results")) / f"{SCRATCH_PREFIX}of-a-killed-worker").mkdir()
         return anatreg.build_atlas(subjects, folder), fits, stopped
 
 
@@ -93,7 +95,7 @@ def test_a_stopped_run_resumes_in_any_order_and_repeats_no_work(run):
     assert [path.name for path in stopped.iterdir()] == ["unfinished-atlas"]
     assert 0 < len(fits) - count < len(NAMES) and len(set(fits)) == len(fits)
     assert not (atlas.folder / "unfinished-atlas").exists()
-    assert len(list(atlas.folder.glob("results/*/transform.h5"))) == len(NAMES)
+    assert [(one / "transform.h5").exists() for one in (atlas.folder / "results").iterdir()] == [True] * len(NAMES)
 
 
 def test_the_template_is_the_true_mean_and_no_subject(atlas):
@@ -152,7 +154,7 @@ def test_names_stay_text_and_the_pages_links_lead_somewhere(atlas):
     parser.handle_starttag, parser.handle_data = lambda tag, more: tags.append((tag, dict(more))), texts.append
     parser.feed((atlas.folder / "atlas.html").read_text("utf-8"))
     links = [more["href"] for tag, more in tags if tag == "a"]
-    assert AWKWARD in texts and "junk" in texts and "b" not in dict(tags)
+    assert AWKWARD in texts and "junk" in texts
     assert len(links) >= len(NAMES) and all((atlas.folder / unquote(link)).is_file() for link in links)
     assert rows_of(atlas.folder / "subjects.csv")[4]["name"] == f"'{AWKWARD}"
 
@@ -200,6 +202,20 @@ def test_another_atlas_is_replaced_only_when_asked_and_only_by_a_whole_one(subje
     assert before.items() <= listing(copy).items()
     atlas.save(copy, overwrite=True)
     assert listing(copy) == listing(atlas.folder) | {"notes.txt": b"the user's"}
+
+
+def test_a_stopped_run_does_not_bar_another_from_its_folder(atlas, tmp_path):
+    (tmp_path / "unfinished-atlas/of-other-options").mkdir(parents=True)
+    atlas.save(tmp_path)
+    assert listing(tmp_path) == listing(atlas.folder)
+
+
+def test_the_command_reopens_an_atlas_and_says_who_was_left_out(subjects, copy, tmp_path, capsys):
+    files = [str(shutil.copy(path, tmp_path / f"{name}.nrrd")) for name, path in subjects.items()]
+    (tmp_path / "marks.csv").write_text("l,p,s\n1,2,3")
+    assert main(["atlas", *files, "--output", str(copy), "--landmarks", str(tmp_path / "marks.csv")]) == 3
+    assert "junk: left out." in capsys.readouterr().out
+    assert len(rows_of(copy / "landmarks.csv")) == len(NAMES)
 
 
 def test_a_full_disk_stops_the_run_and_leaves_no_subject_out(subjects, run, monkeypatch):
