@@ -48,8 +48,9 @@ def draw_error_against_time(parts: Mapping[str, Sequence[Row]], path: Path) -> N
             )
         axes.set(xscale="log", yscale="log", title=CASE_TITLES.get(part, part), xlabel="Processor time, s")
         axes.set_ylabel("1 - Dice" if part == "abdomen" else "Error, mm")
-        low, high = axes.get_ylim()
-        axes.set_ylim(low / 1.2, max(1.2 * high, 2.5 * low))  # so that every panel has two marked values
+        (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
+        # Wide enough for two marked values on each axis.
+        axes.set(xlim=(min(left / 1.2, right / 50), 1.2 * right), ylim=(low / 1.2, max(1.2 * high, 2.5 * low)))
         for axis, steps in ((axes.xaxis, (1,)), (axes.yaxis, (1, 2, 3, 5))):
             axis.set(major_locator=LogLocator(subs=steps), major_formatter=FormatStrFormatter("%g"))
             axis.set_minor_formatter(NullFormatter())
