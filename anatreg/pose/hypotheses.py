@@ -13,6 +13,7 @@ from anatreg.clouds.framed import Framed
 from anatreg.clouds.nearest import farthest_points
 from anatreg.points import OrientedPoints
 from anatreg.pose.icp import IcpTarget, PoseFits
+from anatreg.procrustes import rigid_fit
 from anatreg.transform.warp import affine_from, apply_affine
 
 LARGEST_GROWTH = 1.4  # of a tree, in a breath; a much smaller one is a part
@@ -24,6 +25,7 @@ CLEAR, CONVINCING = (0.65, 0.55), (0.8, 0.7)
 RIVALS_WITHIN = 0.12
 ORIENTATIONS = Rotation.create_group("I").as_matrix()
 SAME_POSE, BASIN = 0.25, 0.4  # in radii: poses of an organ, and of a tree, that are closer lead to the same fit
+OTHER_SCALE = 0.2  # the logarithm of a scale that landmarks show, if it is more than deformation would explain
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ class Hypothesis:
 def growth_between(small: Framed, large: Framed) -> float:
     growth = large.spread.radius / small.spread.radius
     return growth if small.cloud.is_surface else min(growth, LARGEST_GROWTH)
+
+
+def pose_between(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """(4, 4), from pairs of (N, 3) points. It is rigid unless their sizes differ too much for a deformation."""
+    scale = float(np.linalg.norm(target.std(axis=0)) / np.linalg.norm(source.std(axis=0)))
+    return rescaled(rigid_fit(source, target), scale if abs(np.log(scale)) > OTHER_SCALE else 1, source.mean(axis=0))
 
 
 def rescaled(matrix: np.ndarray, scale: float, centre: np.ndarray) -> np.ndarray:
