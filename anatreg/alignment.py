@@ -63,17 +63,22 @@ def align_structures(
 ) -> Alignment:
     """`initial` (4, 4) is a linear transform to start from. Like the result, it takes fixed points to moving ones.
 
-    The fit goes on from `earlier` if little has changed since, and is otherwise the same as without it.
+    The fit goes on from `earlier` if little has changed since, and otherwise starts afresh.
     """
     anatomy, job = Body(moving, fixed, guides), _Job(options, device, frozenset(rigid_parts))
     earlier = Alignment(earlier, PoseSupport()) if isinstance(earlier, Warp) else earlier
+    start, was_given = starting_transform(moving[0], initial, options.mirror), earlier is not None
+    if guides and not earlier and options.stop_at == "deformable" and options.mode != "instant":
+        # A few clicks in deformed tissue give a poorer pose than the anatomy does, so they only correct its fit.
+        earlier = job.started(Body(moving, fixed), start, part_of(progress, 0.0, 0.5))
+        progress = part_of(progress, 0.5, 1.0)
     if earlier and not _contradicts(anatomy, earlier.warp):
         if found := job.resumed(anatomy, earlier, part_of(progress, 0.0, 0.5)):
             is_settled = guides is not None and settle_the_pose((guides.fixed, guides.moving))
             support = PoseSupport(is_scale_given=True) if is_settled else earlier.pose
-            return replace(found, pose=support, is_resumed=True)
+            return replace(found, pose=support, is_resumed=was_given)
         progress = part_of(progress, 0.5, 1.0)
-    return job.started(anatomy, starting_transform(moving[0], initial, options.mirror), progress)
+    return job.started(anatomy, start, progress)
 
 
 @torch.inference_mode()

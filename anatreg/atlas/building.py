@@ -19,7 +19,7 @@ from anatreg.atlas.steps import Steps
 from anatreg.atlas.subjects import Subject, Subjects, named_subjects
 from anatreg.atlas.writing import write_atlas
 from anatreg.cohort.resuming import fingerprint_of
-from anatreg.devices import choose_device
+from anatreg.devices import check_device
 from anatreg.errors import InputError
 from anatreg.files.segments import SegmentChoice
 from anatreg.files.treatments import Treatments, checked_treatments
@@ -52,7 +52,7 @@ def build_atlas(
     # Checked here, since a wrong option would otherwise look like a fault of every subject.
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be at least 1, not {workers}.")
-    choose_device(Options(pose=pose, stiffness=stiffness, device=device).device)
+    check_device(Options(pose=pose, stiffness=stiffness, device=device).device)
     to_lps(np.zeros(3), space)
     options = {"pose": pose, "stiffness": float(stiffness), "device": device, "treat": checked_treatments(treat or {})}
     job = _Job(named_subjects(subjects, segment, space), options, bool(ignore_size))

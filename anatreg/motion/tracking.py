@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from anatreg.devices import choose_device, run_on
+from anatreg.devices import check_device, choose_device, run_on
 from anatreg.errors import InputError
 from anatreg.files.segments import SegmentChoice
 from anatreg.files.treatments import Treatments, checked_treatments, treatments_of
@@ -43,7 +43,8 @@ def register_sequence(
     settings, clock = Options(**options), [time.perf_counter()]
     if settings.mirror:
         raise InputError("The frames of a sequence cannot be mirrored.")
-    device, wishes = choose_device(settings.device), {} if treat is None else checked_treatments(treat)
+    check_device(settings.device)
+    wishes = {} if treat is None else checked_treatments(treat)
     loaded = load_frames(frames, segment, space, part_of(progress, 0.0, 0.1))
     treatments, notes = treatments_of(list(loaded[0].parts), wishes)
     clock.append(time.perf_counter())
@@ -52,6 +53,7 @@ def register_sequence(
 
     names, groups = list(loaded[0].parts), _groups(*pairs[1], settings)
     notes += [note for frame in loaded for note in frame.notes]
+    device = choose_device(settings.device, sum(map(len, pairs[0][0].fitted)))
     motions, spoilt = [], dict[int, list[str]]()
     for number, group in enumerate(groups):
         bodies = [Body(_only(frame, group), _only(first, group)) for first, frame in pairs]

@@ -18,7 +18,6 @@ from anatreg.quality.posterior import Posterior
 from anatreg.quality.symmetry import unseen_motions
 from anatreg.transform.warp import Warp
 
-
 # How much of each source becomes error: for a surface, for vessels, and for both together.
 WEIGHTS = {
     "posterior": (0.36, 0.35, 0.35),  # near the data, the fit has many more observations than the posterior

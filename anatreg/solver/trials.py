@@ -14,8 +14,8 @@ from anatreg.clouds.framed import Framed
 from anatreg.points import OrientedPoints, parts_of
 from anatreg.pose.hypotheses import Hypothesis
 from anatreg.pose.icp import fit_of
-from anatreg.procrustes import rigid_fit
 from anatreg.priors.sleeve import sleeve_around
+from anatreg.procrustes import rigid_fit
 from anatreg.solver.closest_points import is_closed
 from anatreg.solver.elastic_fit import ElasticFit, Organ, fit_elastic
 from anatreg.solver.export import to_warp
