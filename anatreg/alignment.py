@@ -19,7 +19,7 @@ from anatreg.solver.adoption import adopted
 from anatreg.solver.body_fit import ANOTHER_POSE, BodyFit
 from anatreg.solver.on_the_way import fitted_on_the_way
 from anatreg.solver.pose_choice import settle_the_pose
-from anatreg.solver.resuming import are_same, refitted
+from anatreg.solver.resuming import is_unchanged, refitted
 from anatreg.solver.settled import FittedBody
 from anatreg.threads import one_thread
 from anatreg.transform.blending import blended
@@ -158,7 +158,7 @@ class _Job:
             return None
         for number, (before, body) in enumerate(zip(fits.bodies, bodies, strict=True)):
             own = _share(progress, number, 2 * count) if count > 1 else progress
-            kept.append(before if _is_unchanged(before.body, body) else refitted(before, body, own))
+            kept.append(before if is_unchanged(before.body, body) else refitted(before, body, own))
         if not any(kept):
             return None
         # The others vouch for the pose of a body that is rigid, or has changed too much.
@@ -216,11 +216,6 @@ def _contradicts(anatomy: Body, warp: Warp) -> bool:
         return False
     radius = np.linalg.norm(anatomy.moving[0].positions.std(axis=0))
     return bool(np.linalg.norm(warp.to_moving(guides.fixed) - guides.moving, axis=1).max() > ANOTHER_POSE * radius)
-
-
-def _is_unchanged(before: Body, now: Body) -> bool:
-    old, new = (np.c_[one.guides.moving, one.guides.fixed] if one.guides else np.empty(0) for one in (before, now))
-    return np.array_equal(old, new) and are_same(before.moving, now.moving) and are_same(before.fixed, now.fixed)
 
 
 def _after(body: Body, affine: np.ndarray) -> Body:

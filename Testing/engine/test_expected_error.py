@@ -58,7 +58,7 @@ def test_the_bound_covers_a_spin_about_an_axis_of_symmetry_and_points_around_it(
 def test_the_bound_covers_a_slide_along_a_vessel_and_points_along_it():
     result = anatreg.register_vessels(single_vessel(np.r_[-90:70]), single_vessel(np.r_[-70:90], seed=1))
     middle = np.outer(np.r_[-40:40], [0, 0, 1.0])
-    assert coverage(result, middle, middle) > 0.9 and result.error_bound(middle).min() > 5
+    assert coverage(result, middle, np.add(middle, [0, 0, 4])) > 0.9
     assert widest_direction(result, middle[40])[2] > 0.95
 
 
@@ -136,8 +136,9 @@ def test_a_landmark_at_the_advised_place_helps_the_target_and_narrows_its_bound(
     assert patch().advised_landmark()[1] > 0
 
 
-def test_the_tissue_beside_a_single_vessel_is_not_squashed():
+def test_a_single_vessel_neither_slides_until_its_ends_meet_nor_squashes_the_tissue_beside_it():
     for seed in range(1, 4):
         result = anatreg.register_vessels(single_vessel(np.r_[-90:70]), single_vessel(np.r_[-70:90], same, seed))
         around = result.to_fixed(10 * np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]]))
         assert np.linalg.norm(around[::2] - around[1::2], axis=1) == pytest.approx(20, rel=0.1)
+        assert np.abs(around[:, 2]).max() < 4

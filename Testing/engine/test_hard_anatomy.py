@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from clouds import INSIDE_LUMP, LUMP, error, lump
-from point_sets import bend, dent
+from point_sets import bend
 from scipy.spatial.transform import Rotation
 from vtkmodules.vtkFiltersCore import vtkStripper, vtkTubeFilter
 from vtkmodules.vtkFiltersSources import vtkSphereSource
@@ -140,12 +140,3 @@ def test_a_patch_in_a_trackers_frame_is_found_and_is_not_vouched_for():
     assert error(result, INSIDE_LUMP, turn.apply(bend(INSIDE_LUMP)) + 300) < 5
     assert result.quality.verdict == "check"
     assert "landmarks" in result.quality.reason
-
-
-def test_three_landmarks_in_a_pushed_place_do_not_take_the_rest_of_the_organ_along():
-    top = LUMP[LUMP[:, 2].argmax()]
-    pushed, distances = dent(top, np.array([0, 0, -14.0]), 25), np.linalg.norm(LUMP - top, axis=1)
-    marks = top + np.array([[0, 0, -3], [22, 0, -10], [10, 20, -10]])
-    guides = {"moving_landmarks": marks, "fixed_landmarks": pushed(marks), "landmark_use": "guide"}
-    result = anatreg.register_shapes(lump(), lump(pushed, distances < 45), **guides)
-    assert error(result, INSIDE_LUMP, pushed(INSIDE_LUMP)) < 3

@@ -176,3 +176,11 @@ def test_what_is_no_result_is_refused(tmp_path):
     for start, words in ((np.eye(4), "earlier result"), (tmp_path, "transform.h5 cannot be read")):
         with pytest.raises(anatreg.InputError, match=words):
             anatreg.register_vessels(tree(), tree(bend), start_from=start)
+
+
+def test_guiding_landmarks_correct_the_anatomys_own_fit_whether_they_come_with_it_or_later():
+    marks = guided(INSIDE_LUMP[::90], bend(INSIDE_LUMP[::90]) + 1)
+    at_once, later = (
+        anatreg.register_shapes(lump(), lump(bend), start_from=one, **marks) for one in (None, first("shape"))
+    )
+    assert error(at_once, INSIDE_LUMP, later.to_fixed(INSIDE_LUMP)) < 0.01 and not at_once.is_resumed

@@ -49,9 +49,9 @@ def choose_pose(
         progress("Finding the pose", min(index / planned, 1))
         # Among turned poses the prior has no favourite, and a close second must be known.
         is_in_place = trials and trials[0].prior < SHARED_AXES_COST
-        if is_in_place and hypothesis.mismatch > FAR_CLOSER * trials[0].hypothesis.mismatch:
-            if prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
-                continue
+        may_be_skipped = is_in_place and hypothesis.mismatch > FAR_CLOSER * trials[0].hypothesis.mismatch
+        if may_be_skipped and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
+            continue
         trial = attempt(hypothesis)
         trial = replace(
             trial, prior=prior(hypothesis if hypothesis.is_anchored else replace(hypothesis, matrix=trial.pose))
@@ -69,7 +69,6 @@ class _Prior:
     def __init__(self, small: Framed, large: Framed, stories: str) -> None:
         self._centre, self._radius, self._stories = small.spread.centre, large.spread.radius, stories
         self._has_ends = len(small.without_ends().cloud) < len(small.cloud)
-        self._has_ends |= not small.cloud.is_surface and is_a_tube(small)
 
     def __call__(self, hypothesis: Hypothesis) -> float:
         matrix, scale = hypothesis.matrix, hypothesis.scale
@@ -88,6 +87,7 @@ def _searched(small: Framed, large: Framed, stories: str, guides: Guides | None,
     # Inputs seldom lie wrong, and under a strong deformation no rigid fit shows that they lie right.
     if (
         not best.is_anchored
+        or is_a_tube(small)
         or prior(replace(best, is_whole=False)) > prior(Hypothesis(np.eye(4), False)) + FAR_FROM_GIVEN
     ):
         chosen += [index for index, one in enumerate(found) if one.is_anchored and one.mismatch < APART]

@@ -26,7 +26,7 @@ from anatreg.solver.fit import fit, follow
 from anatreg.solver.schedule import CELLS_PER_WAVE, Schedule
 from anatreg.solver.settled import Settled
 from anatreg.solver.state import Problem, State
-from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial
+from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial, is_a_tube
 from anatreg.solver.workspace import Workspace
 from anatreg.terms.landmarks import Guess, Landmarks
 from anatreg.terms.settings import METHODS, Settings
@@ -115,9 +115,8 @@ class Refinement:
 
     def _problem(self, pose: Hypothesis) -> Problem:
         space = Workspace.of(self.small, self.large, pose, self.small_gives_centres)
-        return Problem(
-            space, settings_for(self.options), _landmarks(space, self.marks), sleeve_around(space.pairs[0].centres)
-        )
+        settings = replace(settings_for(self.options), pulls_along=not is_a_tube(self.small))
+        return Problem(space, settings, _landmarks(space, self.marks), sleeve_around(space.pairs[0].centres))
 
 
 def settings_for(options: Options) -> Settings:

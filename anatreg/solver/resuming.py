@@ -41,8 +41,10 @@ def refitted(earlier: FittedBody, body: Body, progress: Progress) -> FittedBody 
     origin = earlier.origin
     if origin is None or not _can_go_on(origin.body, body) or (now := with_inputs(origin, body)) is None:
         return None
+    if is_unchanged(origin.body, body):
+        return FittedBody(body, origin.settled.to_warp(origin.is_backward, progress), origin)
     marks = marks_of(now, body.guides, origin.is_backward)
-    if (found := corrected(now, marks, earlier.change)) is None:
+    if (found := corrected(now, marks, earlier.change if _keeps_landmarks(earlier.body, body) else None)) is None:
         return None
     now, change, gaps = found
     usual = squared_gaps_of(origin.settled)
@@ -131,12 +133,21 @@ def are_same(first: Structures, second: Structures) -> bool:
 
 def _can_go_on(before: Body, now: Body) -> bool:
     """The priors suit only a like view, and a landmark that was taken back has left its mark on them."""
-    if before.guides:
-        kept = now.guides.moving if now.guides else np.empty((0, 3))
-        if not np.isclose(before.guides.moving[:, None], kept).all(axis=2).any(axis=1).all():
-            return False
     kinds = (*before.moving, *before.fixed), (*now.moving, *now.fixed)
-    return len(kinds[0]) == len(kinds[1]) and all(map(_are_alike, *kinds))
+    return _keeps_landmarks(before, now) and len(kinds[0]) == len(kinds[1]) and all(map(_are_alike, *kinds))
+
+
+def _keeps_landmarks(before: Body, now: Body) -> bool:
+    return bool(np.isclose(_pairs_of(before)[:, None], _pairs_of(now)).all(axis=2).any(axis=1).all())
+
+
+def _pairs_of(body: Body) -> np.ndarray:
+    return np.c_[body.guides.moving, body.guides.fixed] if body.guides else np.empty((0, 6))
+
+
+def is_unchanged(before: Body, now: Body) -> bool:
+    has_same_pairs = np.array_equal(_pairs_of(before), _pairs_of(now))
+    return has_same_pairs and are_same(before.moving, now.moving) and are_same(before.fixed, now.fixed)
 
 
 def have_same_parts(one: OrientedPoints, other: OrientedPoints) -> bool:

@@ -154,40 +154,37 @@ class TreeTrials:
     def __call__(self, hypothesis: Hypothesis) -> Trial:
         (small, large), (own, other) = self._pooled
         space = Workspace.of(small, large, hypothesis, small_gives_centres=True)
-        problem = Problem(space, Settings(), elastic=sleeve_around(space.pairs[0].centres))
+        problem = Problem(
+            space, Settings(pulls_along=not is_a_tube(self._sides[0])), elastic=sleeve_around(space.pairs[0].centres)
+        )
         warp = to_warp(fit(problem, State.at_rest(problem), Schedule(space, down_to=TREE_CELL)), space)
         jacobians, radius = warp.jacobians(own.positions), large.spread.radius
         mapped = replace(own, positions=warp.to_moving(own.positions), directions=turned(own, jacobians))
         stretches = np.log(np.linalg.svd(jacobians[every_nth(len(own), 300)], compute_uv=False))
         strain = np.sqrt(np.mean((stretches - 0.75 * stretches.mean()) ** 2))  # a change of size costs little
-        ways = (mapped, other), (other, mapped)
-        closeness, seen = max(_closeness(*way, TREE_REACH * radius, is_a_tube(self._sides[0])) for way in ways)
+        closeness = max(_closeness(one, two, TREE_REACH * radius) for one, two in ((mapped, other), (other, mapped)))
         places = _places_in((own.positions - small.spread.centre) @ small.spread.axes * (hypothesis.scale / radius))
         misfit = 2 * np.log(1 - closeness + TREE_STRAIN_COST * strain + 0.1)
-        return Trial(hypothesis, places * seen, misfit, (own.positions, mapped.positions))
+        return Trial(hypothesis, places, misfit, (own.positions, mapped.positions))
 
     def least_cost(self, hypothesis: Hypothesis) -> float:
         return -np.inf
 
 
 def is_a_tube(vessels: Framed) -> bool:
-    return bool(vessels.amount <= A_TREE * vessels.spread.radius)
+    return bool(not vessels.cloud.is_surface and vessels.amount <= A_TREE * vessels.spread.radius)
 
 
 def _places_in(tree: np.ndarray) -> float:
-    cubes = len(np.unique((tree // SIDE_OF_A_PLACE) @ [1, 1e3, 1e6]))
+    # Rounded, since a straight vessel lies on an axis, and would count in all four cubes around it.
+    cubes = len(np.unique(np.round(tree / SIDE_OF_A_PLACE) @ [1, 1e3, 1e6]))
     return cubes**2 / (cubes + SPENT_PLACES)
 
 
-def _closeness(one: OrientedPoints, other: OrientedPoints, reach: float, are_cut: bool) -> tuple[float, float]:
-    """The share of one tree that lies on the other and runs the same way, and the share that was counted.
-
-    Where the ends `are_cut` by the scans, what lies past them is not counted, or a tube would slide until they meet.
-    """
+def _closeness(one: OrientedPoints, other: OrientedPoints, reach: float) -> float:
+    """The share of one tree that lies on the other and runs the same way."""
     nearest = cKDTree(other.positions).query(one.positions)[1]
     offsets, cosines = other.positions[nearest] - one.positions, (one.directions * other.directions[nearest]).sum(1)
     gaps = (offsets**2).sum(1) * 17 / 16 - (offsets * one.directions).sum(1) ** 2  # sliding is cheap, but not free
     fits = fit_of(gaps / reach**2, cosines, one.orientation) * (parts_of(one) == parts_of(other)[nearest])
-    along = (offsets * other.directions[nearest]).sum(1) ** 2
-    counted = one.weights * ~(are_cut & (along > np.maximum(reach**2, (offsets**2).sum(1) / 2)))
-    return float(fits @ counted / max(counted.sum(), 1e-9)), float(counted.sum() / one.weights.sum())
+    return float(np.average(fits, weights=one.weights))

@@ -63,7 +63,10 @@ class Mixture:
             components.update_shapes(self.pairs, matches, self.clusters, settings)
         variances = self._parts.spread(components.variances) + self.widening
         along, across = matches.pull * self._parts.spread(self.level.independence) / variances
-        self.matched = Springs(displacements + matches.mean_offsets, self.pairs.axes, along, across)
+        offsets, axes = matches.mean_offsets, self.pairs.axes
+        if not (settings.pulls_along or self._is_whole):
+            offsets = offsets - dots(offsets, axes) * axes
+        self.matched = Springs(displacements + offsets, axes, along, across)
         return self.matched
 
     def information(self) -> tuple[Springs, float]:

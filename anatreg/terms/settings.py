@@ -15,6 +15,7 @@ class Settings:
 
     # Departures from the plain equations.
     sliding: bool = True  # a covariance that is wide along the vessel or surface
+    pulls_along: bool = True  # on a single vessel such a pull comes only from its ends, which are not anatomy
     neighbours: int = 10  # data points that a centre can explain
     refresh_every: int = 3  # iterations between new neighbours, directions, nu and kappa
     balancing_rounds: int = 4  # of making each centre explain its own share of the data
