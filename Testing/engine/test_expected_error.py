@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from clouds import INSIDE_LUMP, LUMP, TREE, coverage, ellipsoid, error, lump, same, single_vessel, tree, wiggled
 from point_sets import bend, dent
 from scipy.spatial.transform import Rotation
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 import anatreg
 from anatreg.geometry.arrays import sums_of_each, unit
 from anatreg.geometry.triangles import area_vectors, arrays_of
+from anatreg.phantoms.organ import organ_pair
 from anatreg.space import flip_points
 
 TOP = LUMP[LUMP[:, 2].argmax()]
@@ -85,6 +87,24 @@ def test_tissue_that_was_pulled_into_a_shallow_resection_is_within_its_bound():
     assert error(result, beneath, bend(beneath)) > 2
     assert coverage(result, beneath, bend(beneath)) > 0.8
     assert result.expected_error(bend(beneath)).mean() > 2 * result.expected_error(bend(-beneath)).mean()
+
+
+def test_the_steps_of_thick_slices_are_not_taken_for_a_symmetry():
+    def upsampled(mask, step):
+        thick = mask[:, :, ::step]
+        return sitk.Expand(thick, [1, 1, round(thick.GetSpacing()[2] / 1.5)], sitk.sitkNearestNeighbor)
+
+    pair = organ_pair()
+    result = anatreg.register_shapes(*(upsampled(mask, round(8 / mask.GetSpacing()[2])) for mask in (pair.moving, pair.fixed)))
+    assert result.quality.verdict == "good"
+    assert result.quality.outlook.typical < 3 * error(result, pair.moving_landmarks, pair.fixed_landmarks)
+
+
+def test_a_tool_that_pushes_into_a_patch_does_not_make_the_far_side_look_lost():
+    pushed, far = dent(TOP, np.array([0, 0, -14.0]), 18), INSIDE_LUMP[INSIDE_LUMP[:, 2] < -10]
+    result = anatreg.register_shapes(lump(), lump(pushed, np.linalg.norm(LUMP - TOP, axis=1) < 45))
+    assert coverage(result, far, pushed(far)) > 0.8
+    assert np.median(result.error_bound(far)) < 3 * error(result, far, pushed(far))
 
 
 def test_an_outline_that_was_drawn_further_out_widens_the_bound():

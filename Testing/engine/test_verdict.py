@@ -73,7 +73,8 @@ def test_a_mirror_image_that_fits_with_little_strain_is_still_named():
         return points + 5 * np.sin(points[:, [1, 2, 0]] / 22 + [0.3, 1, 2])
 
     sides = ellipsoid([60, 42, 30], lopsided), ellipsoid([60, 42, 30], lambda points: lopsided(points) * [-1, 1, 1])
-    assert anatreg.register_shapes(*sides).quality.doubt.cause == "mirror"
+    quality = anatreg.register_shapes(*sides).quality
+    assert quality.doubt.cause == "mirror" and quality.outlook.typical > 30
     assert anatreg.register_shapes(*sides, mirror=True).quality.verdict == "good"
 
 
@@ -89,6 +90,19 @@ def test_a_rough_and_strong_deformation_is_doubted_as_another_organ():
 def test_two_outlines_of_a_small_gland_may_differ_as_much():
     sides = lump(lambda points: 0.4 * points), lump(lambda points: roughly(points, size=0.4))
     assert anatreg.register_shapes(*sides).quality.verdict == "good"
+
+
+def test_a_small_organ_that_is_also_turned_may_be_another_persons():
+    turn = Rotation.from_rotvec([0.65, 0, 0])
+    sides = lump(lambda points: 0.4 * points), lump(lambda points: turn.apply(roughly(points, size=0.4)))
+    assert anatreg.register_shapes(*sides).quality.verdict == "check"
+
+
+def test_an_organ_that_fills_may_deform_more_roughly():
+    def filled(size):
+        return anatreg.register_shapes(lump(), lump(lambda points: roughly(points, 0.115, size))).quality
+
+    assert (filled(1.0).verdict, filled(1.3).verdict) == ("check", "good")
 
 
 def test_a_strong_but_smooth_deformation_is_good():
@@ -113,6 +127,7 @@ def test_a_rival_pose_is_offered_and_can_be_chosen():
     sides, axes = (ellipsoid(radii), ellipsoid(radii, turn.apply)), np.diag(radii)
     result = anatreg.register_shapes(*sides, space="RAS")
     assert result.quality.doubt.cause == "rival"
+    assert result.error_bound(result.to_fixed(axes)).min() > 30
     other = anatreg.register_shapes(*sides, space="RAS", initial_transform=result.rivals[0], pose="keep")
     assert other.quality.after.mean_surface_distance < 0.2 and error(other, axes, result.to_fixed(axes)) > 30
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatreg.geometry.arrays import lengths_of
+from anatreg.geometry.arrays import lengths_of, unit
 from anatreg.geometry.clouds import quick_tree, threads_for
 from anatreg.points import Orientation, OrientedPoints, parts_of
+
+AVERAGED = 48  # samples at most
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,18 @@ class Target:
         self.points, parts = points, parts_of(points)
         self._members = {part: np.flatnonzero(parts == part) for part in np.unique(parts)}
         self._trees = {part: quick_tree(points.positions[members]) for part, members in self._members.items()}
+
+    def mean_directions(self, points: OrientedPoints, reach: float) -> np.ndarray:
+        """Around each of some of its own points, without the steps of a mask. The far wall of a thin lobe is left out."""
+        means, parts, anatomy = np.empty_like(points.directions), parts_of(points), self.points
+        for part in np.unique(parts):
+            own, members = points.only(parts == part), self._members[part]
+            distances, nearest = self._trees[part].query(own.positions, range(1, min(AVERAGED, len(members)) + 1))
+            directions = anatomy.directions[members[nearest]]
+            cosines = np.einsum("nki,ni->nk", directions, own.directions)
+            signs = cosines > -0.5 if anatomy.orientation is Orientation.NORMAL else np.sign(cosines)
+            means[parts == part] = np.einsum("nk,nki->ni", signs * (1 - distances / reach).clip(0), directions)
+        return unit(means)
 
     def nearest(self, positions: np.ndarray, parts: np.ndarray) -> Nearest:
         anatomy, partners = self.points, np.empty(len(positions), int)

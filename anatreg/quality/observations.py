@@ -19,6 +19,7 @@ from anatreg.transform.warp import Warp, apply_affine
 COUNT = 400
 REACH_OF_A_WALL = 4  # tolerances; a vessel that far from another is a different one
 FEWEST = 10
+SMOOTHING = 0.15  # in radii
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,9 @@ class Observations:
     """In a `BodyFrame`."""
 
     positions: np.ndarray  # (M, 3)
-    directions: np.ndarray  # (M, 3), of the component, by the fixed side
-    moving_directions: np.ndarray  # (M, 3), the same by the moving side
+    directions: np.ndarray  # (M, 3), of the component
+    fixed_directions: np.ndarray  # (M, 3), the same from a neighbourhood of each side
+    moving_directions: np.ndarray
     values: np.ndarray  # (M,): the fitted deformation, and the gap that it left
     outward: np.ndarray  # (M,): 1 where the direction points out of an organ, and else 0
 
@@ -63,7 +65,7 @@ class Observations:
     @classmethod
     def of_landmarks(cls, pairs: PointPairs, frame: BodyFrame) -> "Observations":
         axes, values = np.tile(np.eye(3), (len(pairs.fixed), 1)), frame.deformation(pairs.fixed, pairs.moving).ravel()
-        return cls(frame.entered(pairs.fixed).repeat(3, axis=0), axes, axes, values, np.zeros(len(values)))
+        return cls(frame.entered(pairs.fixed).repeat(3, axis=0), axes, axes, axes, values, np.zeros(len(values)))
 
 
 def observe(
@@ -96,17 +98,19 @@ def _seen_by_both(matching: Matching, count: int, rng: np.random.Generator) -> n
 
 def _observed(matching: Matching, chosen: np.ndarray, frame: BodyFrame, rng: np.random.Generator) -> Observations:
     side = matching.sides[1]
-    samples, carried = side.samples.only(chosen), side.carried[chosen]
+    samples, carried, linear = side.samples.only(chosen), side.carried[chosen], frame.pose[:3, :3]
     partners = side.target.points.only(side.after.partners[chosen])
-    ours, theirs = samples.directions, unit(partners.directions @ frame.pose[:3, :3].T)
-    theirs = theirs * np.copysign(1, np.einsum("ni,ni->n", ours, theirs))[:, None]
+    smooth = [
+        one.target.mean_directions(own, SMOOTHING * frame.radius * scale)
+        for one, own, scale in zip(matching.sides, (samples, partners), (1, 1 / np.linalg.norm(linear[0])), strict=True)
+    ]
+    axes = np.array([samples.directions, smooth[0], unit(partners.directions @ linear.T), unit(smooth[1] @ linear.T)])
+    axes *= np.copysign(1, (axes * axes[0]).sum(axis=-1, keepdims=True))
     if samples.orientation is Orientation.TANGENT:
-        ways, are_curves = rng.normal(size=ours.shape), side.target.points.edges is not None
-        ours, theirs = (
-            unit(ways - are_curves * np.einsum("ni,ni->n", ways, tangents)[:, None] * tangents)
-            for tangents in (ours, theirs)
-        )
-    gaps = (carried - partners.positions) @ frame.pose[:3, :3].T / frame.radius
+        ways, are_curves = rng.normal(size=axes[0].shape), side.target.points.edges is not None
+        axes = np.array([unit(ways - are_curves * (ways * own).sum(axis=1, keepdims=True) * own) for own in axes])
+    ours, theirs = axes[::2]
+    gaps = (carried - partners.positions) @ linear.T / frame.radius
     values = (frame.deformation(samples.positions, carried) * ours + gaps * theirs).sum(axis=1)
     outward = np.full(len(values), float(side.samples.has_outside))
-    return Observations(frame.entered(samples.positions), ours, theirs, values, outward)
+    return Observations(frame.entered(samples.positions), ours, axes[1], axes[3], values, outward)

@@ -107,7 +107,8 @@ def assess(
     errors = Errors([body.error for body in bodies], result.warp if is_stopped else None)
 
     mirrored = (lambda: result.mirrored_log_odds(part_of(progress, 1.0, 1.0))) if len(bodies) == 1 else None
-    found = [one for body in bodies for one in doubts_about(body, pose, body.names[0] in overlapping, mirrored)]
+    found_among_others = overlapping if len(bodies) > 1 else ()  # any one organ can be made to overlap any other
+    found = [one for body in bodies for one in doubts_about(body, pose, body.names[0] in found_among_others, mirrored)]
     doubt, evidence = max(
         found, key=lambda one: one[0].is_failure, default=(None, next(iter(bodies[0].evidence.values())))
     )
@@ -115,7 +116,7 @@ def assess(
         doubt = replace(doubt, is_failure=False)  # most of the bodies were found
     if doubt and sum(len(body.names) for body in bodies) == 1:
         doubt = replace(doubt, structure="")
-    if doubt and doubt.is_failure:
+    if doubt and (doubt.is_failure or doubt.cause == "mirror"):
         errors = replace(errors, least=max(body.frame.radius for body in errors.bodies))
 
     rows: list[LandmarkQuality] = []

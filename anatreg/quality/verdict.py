@@ -13,8 +13,8 @@ from anatreg.quality.sentences import Sentence, say
 
 FAR_APART_IN_SIZE = 8.0
 # For vessels, and for a surface alone, which can slide unseen:
-FAILED_BELOW_AGREEMENT = 0.13, 0.35
-GOOD_FROM_AGREEMENT = 0.17, 0.5
+FAILED_BELOW_AGREEMENT = 0.13, 0.3
+GOOD_FROM_AGREEMENT = 0.17, 0.4
 GOOD_UP_TO_POOR_REGIONS = 0.25, 0.1
 FAILED_FROM_POOR_REGIONS = 0.45
 GOOD_FROM_RADIUS_CORRELATION = 0.3
@@ -24,7 +24,7 @@ STRAIN_IF_ROUGH, STRAIN_PER_GROWTH = 0.15, 0.4
 STRAIN_IF_TURNED = 0.13  # among all its turns, a rounded organ soon finds a wrong one that fits
 STRAIN_OF_A_MIRROR = 0.07  # under less, no mirror image can fit much better
 SMALL_ORGANS, STRAIN_OF_OUTLINES = (22.0, 40.0), 0.2  # radii in mm, at which two outlines of a gland look like strain
-NOTABLE_TURN = 60.0
+ONE_PATIENTS_TURN, NOTABLE_TURN = 25.0, 60.0
 SURE_FROM_LOG_ODDS, MIRROR_LOG_ODDS = 3.0, 6.0
 
 
@@ -125,6 +125,8 @@ def _strain_limit(body: BodyQuality, evidence: Evidence, is_surface: bool) -> fl
         return STRAIN_IF_TURNED
     if not (is_surface and body.error.is_rough):
         return GOOD_UP_TO_STRAIN
+    if evidence.turn > ONE_PATIENTS_TURN:
+        return STRAIN_IF_ROUGH
     outlines = float(np.interp(body.error.frame.radius, SMALL_ORGANS, (STRAIN_OF_OUTLINES, 0)))
     return STRAIN_IF_ROUGH + STRAIN_PER_GROWTH * min(abs(np.log(evidence.growth)), 0.25) + outlines
 
