@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from vtkmodules.vtkFiltersCore import vtkAppendPolyData, vtkReverseSense
 from vtkmodules.vtkFiltersSources import vtkCubeSource, vtkCylinderSource, vtkSphereSource
 
-from anatreg.atlas.entries import GOOD, LOOK, Entry, reason_to_leave_out, with_doubts
+from anatreg.atlas.entries import GOOD, LOOK, Entry, entries_of, with_doubts
 from anatreg.atlas.snapping import snapped
 from anatreg.atlas.statistics import aligned_shapes, mean_shape, principal_modes, rms
 from anatreg.atlas.subjects import common_structures, most_typical, named_subjects, picked, survey
@@ -120,11 +120,22 @@ def test_a_mesh_in_memory_counts_by_its_contents():
     assert fingerprint_of(sphere()) == fingerprint_of(sphere()) != fingerprint_of(sphere(21))
 
 
+def reasons(changes, ignore_size=False):
+    usable = {"verdict": "check", "reason": "Why.", "coverage": 0.9, "size": 80, "fit_distance": 1, "notes": []}
+    fits = {number: usable | one for number, one in enumerate(changes)}
+    return [one.reason for one in entries_of(fits, ignore_size).values()]
+
+
 def test_a_failed_or_partial_subject_is_left_out():
-    usable = {"verdict": "check", "reason": "Why.", "coverage": 0.9}
-    assert not reason_to_leave_out(usable)
-    assert "Why." in reason_to_leave_out(usable | {"verdict": "failed"})
-    assert "40%" in reason_to_leave_out(usable | {"coverage": 0.4})
+    usable, failed, partial = reasons([{}, {"verdict": "failed"}, {"coverage": 0.4}])
+    assert not usable and "Why." in failed and "40%" in partial
+
+
+def test_a_subject_of_quite_another_size_is_left_out_unless_sizes_vary_widely_or_are_ignored():
+    adults, growing = ([{"size": one} for one in sizes] for sizes in ((79, 80, 81, 100, 40), (60, 80, 100, 120, 40)))
+    *usual, odd = reasons(adults)
+    assert not any(usual) and "0.5 times" in odd
+    assert not any(reasons(growing) + reasons(adults, ignore_size=True))
 
 
 @pytest.mark.parametrize(

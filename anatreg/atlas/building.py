@@ -13,7 +13,7 @@ import numpy as np
 from anatreg import __version__
 from anatreg.atlas import folder as layout
 from anatreg.atlas.atlas import Atlas
-from anatreg.atlas.entries import LEFT_OUT, entry_of
+from anatreg.atlas.entries import LEFT_OUT, Entry, entries_of
 from anatreg.atlas.rounds import check_enough, final_fits, first_template, mean_template
 from anatreg.atlas.steps import Steps
 from anatreg.atlas.subjects import Subject, Subjects, named_subjects
@@ -97,10 +97,13 @@ class _Job:
     def _build(self, staged: Path, steps: Steps, progress: Progress) -> None:
         unusable = dict(self._unreadable)
         subjects, template = first_template(self._in_order, steps, unusable, part_of(progress, 0.0, 0.1))
-        template = mean_template(template, subjects, self._options, steps, part_of(progress, 0.1, 0.6))
+        averaging = part_of(progress, 0.1, 0.6)
+        template = mean_template(template, subjects, self._options, self._ignore_size, steps, averaging)
         results, last = staged / layout.RESULTS, part_of(progress, 0.6, 0.95)
         fits = final_fits(template, subjects, self._options, steps, results, last)
-        entries = [entry_of(one.name, fits.get(one.name), unusable | steps.errors) for one in self._subjects]
+        by_name = {name: Entry(name, LEFT_OUT, reason) for name, reason in (unusable | steps.errors).items()}
+        by_name |= entries_of(fits, self._ignore_size)
+        entries = [by_name[one.name] for one in self._subjects]
         shapes = {one.name: fits[one.name]["vertices"] for one in entries if one.status != LEFT_OUT}
         check_enough(len(shapes), {one.name: one.reason for one in entries if one.status == LEFT_OUT})
         progress("Writing the atlas", 0.95)

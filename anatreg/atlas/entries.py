@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 GOOD, LOOK, LEFT_OUT = "good", "look", "left out"
+FITTED = "notes", "verdict", "fit_distance", "coverage", "size"
 LEAST_COVERAGE = 0.6
 UNUSUAL_SPREADS = 3.5  # Iglewicz and Hoaglin's limit for robust z-scores
 UNUSUAL_RATIO = 1.5  # to the median; among very alike subjects, a z-score alone would flag trifles
@@ -26,16 +27,22 @@ class Entry:
     distance_from_mean: float | None = None  # root mean square, between corresponding vertices
 
 
-def entry_of(name: str, fitted: Mapping[str, Any] | None, errors: Mapping[str, str]) -> Entry:
-    """`fitted` is what `fitting.fit` gave, or None for a subject that is in `errors`."""
-    if fitted is None:
-        return Entry(name, LEFT_OUT, errors[name])
-    reason = reason_to_leave_out(fitted)
-    figures = {key: fitted[key] for key in ("notes", "verdict", "fit_distance", "coverage")}
-    return Entry(name, LEFT_OUT if reason else GOOD, reason, **figures)
+def entries_of(fits: Mapping[str, Mapping[str, Any]], ignore_size: bool) -> dict[str, Entry]:
+    """`fits` holds what `fitting.fit` gave, by name. A smooth organ can be made to fit another, but its size tells."""
+    reasons = {name: _reason_to_leave_out(one) for name, one in fits.items()}
+    if not ignore_size and (sizes := {name: one["size"] for name, one in fits.items() if not reasons[name]}):
+        ratios = np.array(list(sizes.values())) / np.median(list(sizes.values()))
+        limit = max(UNUSUAL_SPREADS * _spread(np.log(ratios)), np.log(UNUSUAL_RATIO))
+        for name, ratio in zip(sizes, ratios, strict=True):
+            if abs(np.log(ratio)) > limit:
+                reasons[name] = f"Its size is {ratio:.2g} times the usual, so it may be other anatomy."
+    return {
+        name: Entry(name, LEFT_OUT if reasons[name] else GOOD, reasons[name], **{key: one[key] for key in FITTED})
+        for name, one in fits.items()
+    }
 
 
-def reason_to_leave_out(fitted: Mapping[str, Any]) -> str:
+def _reason_to_leave_out(fitted: Mapping[str, Any]) -> str:
     """Empty for a subject whose correspondences can be used."""
     if fitted["verdict"] == "failed":
         return f"The template could not be registered to it. {fitted['reason']}"
@@ -63,5 +70,9 @@ def with_doubts(kept: Sequence[Entry]) -> list[Entry]:
 
 def _stands_out(values: np.ndarray) -> np.ndarray:
     median = np.median(values)
-    spread = 1.4826 * np.median(np.abs(values - median))
-    return values > max(median + UNUSUAL_SPREADS * spread, UNUSUAL_RATIO * median)
+    return values > max(median + UNUSUAL_SPREADS * _spread(values), UNUSUAL_RATIO * median)
+
+
+def _spread(values: np.ndarray) -> float:
+    """A standard deviation that outliers do not widen."""
+    return float(1.4826 * np.median(np.abs(values - np.median(values))))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from anatreg.atlas.snapping import snapped
+from anatreg.atlas.statistics import size_of
 from anatreg.atlas.subjects import Subject
 from anatreg.atlas.template import Template
 from anatreg.atlas.voting import votes_of
@@ -49,6 +50,7 @@ def fit(
         "reason": quality.reason,
         "notes": list(result.notes),
         "fit_distance": quality.after.mean_surface_distance,
+        "size": float(size_of(vertices, template.areas)),
         "coverage": float(np.average(matched * shares[template.parts], weights=template.areas)),
         **(votes_of(result, template) if votes else {}),
     }

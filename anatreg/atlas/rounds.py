@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from anatreg.atlas.entries import reason_to_leave_out
+from anatreg.atlas.entries import GOOD, entries_of
 from anatreg.atlas.fitting import fit
 from anatreg.atlas.statistics import mean_shape
 from anatreg.atlas.steps import Outcome, Steps
@@ -52,7 +52,12 @@ def first_template(
 
 
 def mean_template(
-    template: Template, subjects: Sequence[Subject], options: Mapping[str, Any], steps: Steps, progress: Progress
+    template: Template,
+    subjects: Sequence[Subject],
+    options: Mapping[str, Any],
+    ignore_size: bool,
+    steps: Steps,
+    progress: Progress,
 ) -> Template:
     treatments_of(list(template.names), options["treat"])  # refuses an unknown name once, and not for each subject
     groups = [*[subjects[:SAMPLE]] * (ROUNDS - 1), subjects]
@@ -60,8 +65,8 @@ def mean_template(
     for number, group in enumerate(groups, 1):
         work = partial(fit, template=template, options=options, votes=number == VOTING_ROUND)
         stage, share = f"Averaging, round {number} of {ROUNDS}", part_of(progress, marks[number - 1], marks[number])
-        fits = steps.run(_key(template, stage), stage, work, group, share).values()
-        if not (usable := [one for one in fits if not reason_to_leave_out(one)]):
+        fits = steps.run(_key(template, stage), stage, work, group, share)
+        if not (usable := [fits[name] for name, one in entries_of(fits, ignore_size).items() if one.status == GOOD]):
             continue
         voted = voted_surfaces(template, usable)
         shapes = np.array([one["vertices"] for one in usable], float)

@@ -11,7 +11,7 @@ import numpy as np
 from anatreg.atlas import folder as layout
 from anatreg.atlas.entries import Entry, with_doubts
 from anatreg.atlas.page import write_atlas_page
-from anatreg.atlas.statistics import Modes, aligned_shapes, principal_modes, rms, size_of
+from anatreg.atlas.statistics import Modes, aligned_shapes, principal_modes, rms
 from anatreg.atlas.template import Template
 from anatreg.cohort.file_names import file_name_for
 from anatreg.cohort.summary import cell
@@ -33,9 +33,9 @@ def write_atlas(
     """`shapes` holds the corresponding vertices of the subjects that were kept."""
     vertices, by_name = np.array(list(shapes.values()), float), {one.name: one for one in entries}
     aligned = aligned_shapes(vertices, template, index["ignore_size"])
-    modes, sizes = principal_modes(aligned, template.areas), size_of(vertices, template.areas)
-    measured = zip(shapes, sizes.tolist(), rms(aligned - modes.mean, template.areas).tolist(), strict=True)
-    kept = with_doubts([replace(by_name[name], size=size, distance_from_mean=far) for name, size, far in measured])
+    modes = principal_modes(aligned, template.areas)
+    measured = zip(shapes, rms(aligned - modes.mean, template.areas).tolist(), strict=True)
+    kept = with_doubts([replace(by_name[name], distance_from_mean=far) for name, far in measured])
     entries = list((by_name | {one.name: one for one in kept}).values())
 
     _write_meshes(folder, template, shapes, modes)
