@@ -60,10 +60,11 @@ def test_errors_do_not_add_up_over_many_refits(kind):
 @both_kinds
 def test_a_new_landmark_is_met_and_nothing_is_extracted_again(kind):
     register, make, truth = JOBS[kind]
-    wish = first(kind).to_fixed(truth[[5]]) + np.array([0, 2, 2])
-    result = register(make(), make(bend), start_from=first(kind), **guided(truth[[5]], wish))
+    place = truth[[300 % len(truth)]]
+    wish = first(kind).to_fixed(place) + np.array([0, 1, 1])
+    result = register(make(), make(bend), start_from=first(kind), **guided(place, wish))
     assert result.is_resumed and result.fixed is first(kind).fixed
-    assert error(result, truth[[5]], wish) < 0.8
+    assert error(result, place, wish) < 0.8
 
 
 @both_kinds
@@ -114,15 +115,16 @@ def test_what_a_partial_view_does_not_show_keeps_its_shape(partial_side):
     assert found.is_resumed and np.linalg.norm(change, axis=1).mean() < 1
 
 
-def test_of_several_bodies_each_follows_its_own_movement():
+@pytest.mark.parametrize("size", [1, 12])
+def test_of_several_bodies_each_follows_its_own_movement_however_large(size):
     def side(move, apart):
         return {"organ": lump(bend if move else same), "tree": tree(lambda points: (move or same)(points) + apart)}
 
     apart = np.array([250.0, 0, 0])
     earlier = anatreg.register(side(None, apart), side(bend, apart))
-    result = anatreg.register(side(None, apart), side(further(), apart), start_from=earlier)
+    result = anatreg.register(side(None, apart), side(lambda points: bend(points) + size, apart), start_from=earlier)
     assert result.is_resumed and len(result.fits.bodies) == 2
-    assert error(result, TREE.positions + apart, further()(TREE.positions) + apart) < 0.6
+    assert error(result, TREE.positions + apart, bend(TREE.positions) + size + apart) < 0.6
     assert error(result, INSIDE_LUMP, earlier.to_fixed(INSIDE_LUMP)) < 0.3
 
 
@@ -174,3 +176,11 @@ def test_what_is_no_result_is_refused(tmp_path):
     for start, words in ((np.eye(4), "earlier result"), (tmp_path, "transform.h5 cannot be read")):
         with pytest.raises(anatreg.InputError, match=words):
             anatreg.register_vessels(tree(), tree(bend), start_from=start)
+
+
+def test_guiding_landmarks_correct_the_anatomys_own_fit_whether_they_come_with_it_or_later():
+    marks = guided(INSIDE_LUMP[::90], bend(INSIDE_LUMP[::90]) + 1)
+    at_once, later = (
+        anatreg.register_shapes(lump(), lump(bend), start_from=one, **marks) for one in (None, first("shape"))
+    )
+    assert error(at_once, INSIDE_LUMP, later.to_fixed(INSIDE_LUMP)) < 0.01 and not at_once.is_resumed
