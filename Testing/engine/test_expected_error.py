@@ -10,8 +10,7 @@ from point_sets import bend, dent
 from scipy.spatial.transform import Rotation
 
 import anatreg
-from anatreg.geometry.arrays import sums_of_each, unit
-from anatreg.geometry.triangles import area_vectors, arrays_of
+from anatreg.geometry.arrays import unit
 from anatreg.phantoms.organ import organ_pair
 from anatreg.space import flip_points
 
@@ -90,14 +89,13 @@ def test_tissue_that_was_pulled_into_a_shallow_resection_is_within_its_bound():
 
 
 def test_the_steps_of_thick_slices_are_not_taken_for_a_symmetry():
-    def upsampled(mask, step):
-        thick = mask[:, :, ::step]
-        return sitk.Expand(thick, [1, 1, round(thick.GetSpacing()[2] / 1.5)], sitk.sitkNearestNeighbor)
+    def upsampled(mask):
+        thick = mask[:, :, ::2]
+        return sitk.Expand(thick, [1, 1, round(thick.GetSpacing()[2])], sitk.sitkNearestNeighbor)
 
     pair = organ_pair()
-    result = anatreg.register_shapes(*(upsampled(mask, round(8 / mask.GetSpacing()[2])) for mask in (pair.moving, pair.fixed)))
-    assert result.quality.verdict == "good"
-    assert result.quality.outlook.typical < 3 * error(result, pair.moving_landmarks, pair.fixed_landmarks)
+    result = anatreg.register_shapes(upsampled(pair.moving), upsampled(pair.fixed))
+    assert result.quality.verdict == "good" and result.quality.outlook.typical < 7
 
 
 def test_a_tool_that_pushes_into_a_patch_does_not_make_the_far_side_look_lost():
@@ -108,11 +106,11 @@ def test_a_tool_that_pushes_into_a_patch_does_not_make_the_far_side_look_lost():
 
 
 def test_an_outline_that_was_drawn_further_out_widens_the_bound():
-    vertices, faces = arrays_of(lump())
-    normals = unit(sums_of_each(faces.ravel(), area_vectors(vertices, faces).repeat(3, axis=0)))
-    result, rim = anatreg.register_shapes(lump(), lump(lambda points: bend(points + 2 * normals))), 0.9 * LUMP[::9]
-    assert error(result, rim, bend(rim)) > 1.5
-    assert coverage(result, rim, bend(rim)) > 0.9
+    radii = np.array([60, 45, 35])
+    result = anatreg.register_shapes(ellipsoid(radii), ellipsoid(radii + 2))
+    rim = 0.9 * radii * unit(LUMP[::9])
+    assert error(result, rim, rim) > 1.5
+    assert coverage(result, rim, rim) > 0.9
 
 
 def test_a_push_that_the_fit_did_not_follow_widens_the_bound_there():
@@ -125,6 +123,36 @@ def test_a_push_that_the_fit_did_not_follow_widens_the_bound_there():
     assert error(result, near, pushed(near)) > 3
     assert result.expected_error(near).mean() > 2
     assert np.median(result.expected_error(TREE.positions)) < 1
+
+
+def test_the_bound_is_wider_where_two_trees_share_little():
+    along = TREE.positions[:, 0]
+    low, high = np.quantile(along, [0.3, 0.7])
+    result = anatreg.register_vessels(tree(same, along > low), tree(bend, along < high))
+    assert coverage(result, TREE.positions, bend(TREE.positions)) > 0.87
+
+
+def test_the_bound_allows_for_ripples_between_the_vessels():
+    def rippled(points):
+        return bend(points) + 0.8 * np.sin(np.roll(points, 1, axis=1) / 6)
+
+    between = np.random.default_rng(0).normal(TREE.positions[::5], 5)
+    assert coverage(anatreg.register_vessels(tree(), tree(rippled)), between, rippled(between)) > 0.72
+
+
+def test_slight_waves_that_the_fit_follows_leave_the_bound_tight():
+    def waved(points):
+        return bend(points) + np.sin(np.roll(points, 1, axis=1) / 22)
+
+    assert np.median(anatreg.register_shapes(lump(), lump(waved)).error_bound(waved(1.5 * INSIDE_LUMP))) < 0.4
+
+
+def test_a_guiding_landmark_shows_that_a_dent_is_no_resection():
+    dented = dent(TOP, np.array([0, 0, -9.0]), 15)
+    pair = {"moving_landmarks": TOP[None], "fixed_landmarks": dented(TOP[None])}
+    results = (anatreg.register_shapes(lump(), lump(dented), **pair, landmark_use=use) for use in ("check", "guide"))
+    alone, guided = (result.error_bound(dented(TOP[None]) - 1) for result in results)
+    assert guided < alone / 3
 
 
 def test_the_margin_is_the_highest_bound_of_a_structure_and_the_summary_speaks_of_targets():

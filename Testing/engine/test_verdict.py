@@ -170,3 +170,11 @@ def test_the_one_organ_of_several_that_does_not_fit_is_named_and_does_not_fail_t
     result = anatreg.register(moving, fixed)
     assert result.quality.verdict == "check" and result.summary().startswith("Check. In b: ")
     assert result.expected_error([0, 0, 0]) < result.expected_error([170, 0, 0]) / 2
+
+
+def test_organs_of_two_people_that_overlap_are_to_be_checked_and_do_not_fail():
+    def twice(place):
+        return {name: lump(lambda points, shift=shift: place(points) + shift) for name, shift in (("a", 0), ("b", 150))}
+
+    result = anatreg.register(twice(np.asarray), twice(lambda points: wiggled(roughly(points), 1.5, 0)))
+    assert result.quality.verdict == "check"

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     inputs = [transform, *arguments.inputs, *filter(None, [arguments.reference])]
     for path in inputs:
         check_readable(path, or_folder=True)
-    _heed_verdict(transform, arguments.even_if_failed)
+    heed_verdict(transform, arguments.even_if_failed)
 
     from anatreg.files.carrying.targets import targets_of
 
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     return 0
 
 
-def _heed_verdict(transform: Path, even_if_failed: bool) -> None:
+def heed_verdict(transform: Path, even_if_failed: bool) -> None:
     report = read_report(transform.parent) if transform.name == TRANSFORM else None
     if report and report.get("verdict") == "failed" and not even_if_failed:
         raise InputError(

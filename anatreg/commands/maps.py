@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anatreg.commands.apply import _heed_verdict
+from anatreg.commands.apply import heed_verdict
 from anatreg.errors import InputError
 from anatreg.files.outputs import ERROR_GRID, TRANSFORM
 from anatreg.files.reading import check_readable
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     inputs = [transform, *filter(None, [arguments.reference, arguments.surface])]
     for path in inputs:
         check_readable(path, or_folder=True)
-    _heed_verdict(transform, arguments.even_if_failed)
+    heed_verdict(transform, arguments.even_if_failed)
 
     from anatreg.files.error_grid import ErrorGrid
     from anatreg.files.transforms import read_transform

@@ -25,7 +25,7 @@ STRAIN_IF_TURNED = 0.13  # among all its turns, a rounded organ soon finds a wro
 STRAIN_OF_A_MIRROR = 0.07  # under less, no mirror image can fit much better
 SMALL_ORGANS, STRAIN_OF_OUTLINES = (22.0, 40.0), 0.2  # radii in mm, at which two outlines of a gland look like strain
 ONE_PATIENTS_TURN, NOTABLE_TURN = 25.0, 60.0
-SURE_FROM_LOG_ODDS, MIRROR_LOG_ODDS = 3.0, 6.0
+SURE_FROM_LOG_ODDS, MIRROR_LOG_ODDS = 3.0, 3.0
 
 
 @dataclass(frozen=True)
