@@ -29,10 +29,10 @@ ALLOWED = dict.fromkeys(BASICS, frozenset({"numpy"})) | {
     "solver": NUMERIC | {"devices", "transform", "clouds", "pose", "terms", "priors", "network"},
     "network": NUMERIC | {"devices", "transform", "clouds"},
     "alignment": NUMERIC | CORE,
-    "geometry": IMAGING,
+    "geometry": IMAGING | {"threads"},
     "phantoms": IMAGING | {"geometry"},
-    "quality": IMAGING | {"devices", "geometry", "clouds", "pose", "priors", "transform"},
-    "files": IMAGING | {"PIL", "nibabel", "pydicom", "geometry", "transform"},
+    "quality": IMAGING | {"devices", "threads", "geometry", "clouds", "pose", "priors", "transform"},
+    "files": IMAGING | {"PIL", "nibabel", "pydicom", "threads", "geometry", "transform"},
     "record": IMAGING | {"alignment", "devices", "pose", "geometry", "transform", "quality"},
     "maps": IMAGING | {"geometry", "transform", "quality", "files", "record"},
     "result": IMAGING | {"geometry", "transform", "quality", "files", "maps", "record"},
@@ -113,6 +113,7 @@ def test_only_the_command_line_and_two_readers_load_a_package_that_slicer_lacks(
     [
         ("anatreg.alignment", ["vtkmodules", "SimpleITK", "PIL"]),
         ("anatreg.cli", ["torch"]),
+        ("anatreg.geometry.anatomy", ["torch"]),
         ("anatreg", ["numpy"]),
         ("anatreg.registration, anatreg.files.exports", sorted(NOT_IN_SLICER - {"tqdm"})),  # torch tries it
     ],

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+import torch
 from markdown_tables import print_header, print_row
 
 import anatreg
@@ -93,6 +94,7 @@ def main() -> None:
     parser.add_argument("--slices", type=int, default=200)
     options = parser.parse_args()
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(options.threads)
+    torch.set_num_threads(options.threads)
     if options.result:
         warp = read_transform(options.result / TRANSFORM)
     else:

@@ -14,6 +14,7 @@ from anatreg.geometry.arrays import lengths_of
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.options import ORGAN
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.threads import usual_threads
 
 if TYPE_CHECKING:
     from anatreg.record import Record
@@ -55,7 +56,7 @@ def draw_overlay(result: "Record") -> Image.Image:
         below = [Layer(points, _pale(colour), BROADNESS) for points, colour in zip(fixed, palette, strict=True)]
         sides = {"moving": (60, 60, 60), "fixed": _pale((60, 60, 60))}
     stages = [below + list(map(Layer, side, palette)) for side in (moving, [_carried(one, result) for one in moving])]
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(usual_threads()) as pool:
         panels = list(pool.map(_panels, stages))
 
     key_rows = 1 + -(-len(names) // KEY_COLUMNS) if len(names) > 1 else 0

@@ -1,12 +1,9 @@
 """Fast forms of what is asked of bare points: the distinct ones, a search tree, and main axes."""
 
-import os
-
 import numpy as np
 from scipy.spatial import cKDTree
 
 CLEAR_AXIS = 1e-6  # the product of the gaps below the largest eigenvalue, in units of the trace
-QUERIES_PER_THREAD = 4_000  # fewer do not repay starting one
 LEAF_SIZE = 24
 
 
@@ -24,10 +21,6 @@ def distinct_points(points: np.ndarray) -> np.ndarray:
 def quick_tree(points: np.ndarray, leaf_size: int = LEAF_SIZE) -> cKDTree:
     """Built in half the time of the default tree, and searched about as fast."""
     return cKDTree(points, leaf_size, balanced_tree=False, compact_nodes=False)
-
-
-def threads_for(queries: np.ndarray) -> int:
-    return min(os.cpu_count() or 1, 1 + len(queries) // QUERIES_PER_THREAD)
 
 
 def main_axes(groups: np.ndarray) -> np.ndarray:

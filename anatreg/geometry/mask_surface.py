@@ -7,8 +7,9 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 from vtkmodules.vtkFiltersGeneral import vtkDiscreteFlyingEdges3D
 
-from anatreg.geometry.clouds import quick_tree, threads_for
+from anatreg.geometry.clouds import quick_tree
 from anatreg.geometry.triangles import Surface, arrays_of, pieces_of, vertices_of, without_unused
+from anatreg.threads import threads_for
 
 SPECK_AREA = 0.01  # of the largest piece; smaller islands and holes are segmentation noise
 WIDEST_TERRACE = 8.0  # in slice thicknesses; a wider step is a flat face, not a sampled slope

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from anatreg.geometry.clouds import distinct_points, main_axes, quick_tree, threads_for
+from anatreg.geometry.clouds import distinct_points, main_axes, quick_tree
 from anatreg.points import Orientation, OrientedPoints
+from anatreg.threads import threads_for
 
 NEIGHBOURS = 6
 POINTS_AT_ONCE = 100_000

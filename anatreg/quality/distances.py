@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatreg.geometry.arrays import lengths_of
-from anatreg.geometry.clouds import quick_tree, threads_for
+from anatreg.geometry.clouds import quick_tree
 from anatreg.points import Orientation, OrientedPoints, parts_of
+from anatreg.threads import threads_for
 
 
 @dataclass(frozen=True)

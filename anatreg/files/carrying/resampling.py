@@ -11,6 +11,7 @@ from anatreg.files.carrying.crossing import Crossing
 from anatreg.files.carrying.sources import source_indices
 from anatreg.files.grid import Grid, layers_of
 from anatreg.progress import Progress, silent
+from anatreg.threads import usual_threads
 from anatreg.transform.interpolation import are_inside, linear_values, nearest_values
 
 BLOCK = 97  # voxels along a side, which the nodes of every lattice in `sources` span exactly
@@ -44,7 +45,7 @@ def resample(
             np.copyto(result[region], values, where=is_inside[..., None])
 
     starts = list(itertools.product(*(range(0, count, BLOCK) for count in grid.size)))
-    with ThreadPoolExecutor(min(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads(), MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(usual_threads(), MOST_THREADS)) as pool:
         for done, _ in enumerate(pool.map(fill, starts)):
             progress("Resampling", done / len(starts))
     return grid.image(result)
