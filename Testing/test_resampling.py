@@ -7,7 +7,7 @@ from small_anatomy import oblique_image, strong_warp, voxel_positions
 
 from anatreg.errors import CancelledError
 from anatreg.files.carrying import resampling
-from anatreg.files.carrying.crossing import Crossing
+from anatreg.files.carrying.directed_warp import DirectedWarp
 from anatreg.files.carrying.resampling import resample
 from anatreg.files.carrying.sources import source_indices
 from anatreg.files.grid import Grid
@@ -22,9 +22,9 @@ def noise(dtype, size=(40, 36, 20)):
 
 
 def misplacements(warp, side, image):
-    grid, crossing = Grid.of(image), Crossing(warp, side)
-    found = grid.points(source_indices(grid, crossing, grid).reshape(-1, 3))
-    return np.linalg.norm(found - crossing.back(voxel_positions(image).reshape(-1, 3)), axis=1)
+    grid, directed = Grid.of(image), DirectedWarp(warp, side)
+    found = grid.points(source_indices(grid, directed, grid).reshape(-1, 3))
+    return np.linalg.norm(found - directed.back(voxel_positions(image).reshape(-1, 3)), axis=1)
 
 
 @both_ways
@@ -50,7 +50,7 @@ def test_values_and_borders_are_those_of_itk_across_blocks(nearest, dtype, size,
     how = sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear
     reference = noise(np.uint8)
     expected = sitk.GetArrayFromImage(sitk.Resample(image, reference, to_itk(warp), how, 0, sitk.sitkFloat64))
-    carried = sitk.GetArrayFromImage(resample(image, Crossing(warp, "fixed"), Grid.of(reference), nearest))
+    carried = sitk.GetArrayFromImage(resample(image, DirectedWarp(warp, "fixed"), Grid.of(reference), nearest))
     assert carried.dtype == dtype and 0.02 < np.mean(expected > 0) < 0.9
     assert np.abs(carried - expected).max() <= (0.5001 if dtype == np.uint16 else 1e-4)
 
@@ -58,7 +58,7 @@ def test_values_and_borders_are_those_of_itk_across_blocks(nearest, dtype, size,
 def test_labels_that_move_by_half_a_voxel_all_go_the_same_way():
     labels = noise(np.uint8)
     grid = Grid.of(labels)
-    half = Crossing(Warp(affine_from(np.eye(3), grid.steps[:, 0] / 2)), "fixed")
+    half = DirectedWarp(Warp(affine_from(np.eye(3), grid.steps[:, 0] / 2)), "fixed")
     carried = sitk.GetArrayFromImage(resample(labels, half, grid, nearest=True))
     np.testing.assert_array_equal(carried[..., :-1], sitk.GetArrayFromImage(labels)[..., 1:])
 
@@ -71,5 +71,5 @@ def test_cancelling_leaves_the_remaining_blocks_undone(monkeypatch):
     monkeypatch.setattr(resampling, "BLOCK", 4)  # 450 blocks
     monkeypatch.setattr(resampling, "source_indices", lambda *job: blocks.append(job) or source_indices(*job))
     with pytest.raises(CancelledError):
-        resample(image, Crossing(strong_warp(), "moving"), Grid.of(image), False, cancel)
+        resample(image, DirectedWarp(strong_warp(), "moving"), Grid.of(image), False, cancel)
     assert len(blocks) < 200

@@ -21,7 +21,7 @@ import torch
 from markdown_tables import print_header, print_row
 
 import anatreg
-from anatreg.files.carrying.crossing import Crossing
+from anatreg.files.carrying.directed_warp import DirectedWarp
 from anatreg.files.carrying.resampling import resample
 from anatreg.files.carrying.sources import source_indices
 from anatreg.files.grid import Grid
@@ -53,12 +53,12 @@ def timed(call: Callable[[], sitk.Image]) -> tuple[np.ndarray, float, float]:
     return sitk.GetArrayFromImage(image), processor, clock
 
 
-def misplacements(crossing: Crossing, source: Grid, grid: Grid) -> np.ndarray:
+def misplacements(directed: DirectedWarp, source: Grid, grid: Grid) -> np.ndarray:
     """In mm."""
     middle = grid.part(grid.size // 4, grid.size // 2)
     indices = np.random.default_rng(0).integers(0, middle.size, (CHECKED_VOXELS, 3))
-    found = source.points(source_indices(middle, crossing, source)[tuple(indices.T[::-1])])
-    return np.linalg.norm(found - crossing.back(middle.points(indices)), axis=1)
+    found = source.points(source_indices(middle, directed, source)[tuple(indices.T[::-1])])
+    return np.linalg.norm(found - directed.back(middle.points(indices)), axis=1)
 
 
 def compare(warp: Warp, slices: int) -> None:
@@ -74,8 +74,8 @@ def compare(warp: Warp, slices: int) -> None:
         "From the exact place: 99.9% / most, mm",
     )
     for side, scan, reference, back in (("fixed", moving, fixed, warp), ("moving", fixed, moving, inverted(warp))):
-        crossing, grid = Crossing(warp, side), Grid.of(reference)
-        ours, *seconds = timed(partial(resample, scan, crossing, grid, False))
+        directed, grid = DirectedWarp(warp, side), Grid.of(reference)
+        ours, *seconds = timed(partial(resample, scan, directed, grid, False))
         by_itk = partial(sitk.Resample, scan, reference, to_itk(back), sitk.sitkLinear, AIR, sitk.sitkFloat32)
         theirs, *itk_seconds = timed(by_itk)
         times = (seconds, itk_seconds, np.divide(itk_seconds, seconds))
@@ -83,7 +83,7 @@ def compare(warp: Warp, slices: int) -> None:
             side,
             *(f"{processor:.1f} / {clock:.1f}" for processor, clock in times),
             f"{np.abs(ours - np.rint(theirs)).mean():.2f}",
-            "{:.3f} / {:.3f}".format(*np.percentile(misplacements(crossing, Grid.of(scan), grid), [99.9, 100])),
+            "{:.3f} / {:.3f}".format(*np.percentile(misplacements(directed, Grid.of(scan), grid), [99.9, 100])),
         )
 
 

@@ -21,7 +21,7 @@ from anatreg.atlas.subjects import Subject
 from anatreg.atlas.template import STRUCTURE_ARRAY, Template
 from anatreg.errors import InputError
 from anatreg.files.arrays import point_array
-from anatreg.files.carrying.crossing import Crossing
+from anatreg.files.carrying.directed_warp import DirectedWarp
 from anatreg.files.exports import as_text, write_csv
 from anatreg.files.landmarks import POINT_READERS
 from anatreg.files.models import read_model
@@ -87,7 +87,7 @@ class Atlas:
         points = point_array("The points to carry", points)
         carried = np.full((len(self), *points.shape), np.nan)
         for index in self.kept:
-            carried[index] = Crossing(self._warp(self._subjects[index]), "fixed", self.space).forth(points)
+            carried[index] = DirectedWarp(self._warp(self._subjects[index]), "fixed", self.space).forth(points)
         return carried
 
     def carry_landmarks(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -103,7 +103,7 @@ class Atlas:
         rows = [["subject", "label", "l", "p", "s"]]
         with whole_files(folder, files, overwrite) as staging:
             for subject, file in zip(subjects, files, strict=True):
-                move = Crossing(self._warp(subject), "fixed").forth
+                move = DirectedWarp(self._warp(subject), "fixed").forth
                 landmarks.write_moved(staging / file, move)
                 rows += [
                     [as_text(subject.name), as_text(label or str(number)), *(f"{one:.9g}" for one in point)]

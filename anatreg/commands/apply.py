@@ -62,7 +62,7 @@ def _heed_verdict(transform: Path, even_if_failed: bool) -> None:
 def _carry(transform: Path, targets: list[Path], arguments: argparse.Namespace, progress: Progress) -> list[str]:
     """Returns what each input was taken for."""
     with large_imports():
-        from anatreg.files.carrying.crossing import Crossing
+        from anatreg.files.carrying.directed_warp import DirectedWarp
         from anatreg.files.carrying.images import carry_image
         from anatreg.files.carrying.models import carry_model
         from anatreg.files.formats import MODELS, format_of
@@ -71,16 +71,16 @@ def _carry(transform: Path, targets: list[Path], arguments: argparse.Namespace, 
         from anatreg.files.landmarks import POINT_READERS
         from anatreg.files.transforms import read_transform
 
-    crossing = Crossing(read_transform(transform), arguments.to)
+    directed = DirectedWarp(read_transform(transform), arguments.to)
     grid, kinds = arguments.reference and Grid.of(read_image(arguments.reference)), []
     for index, (source, target) in enumerate(zip(arguments.inputs, targets, strict=True)):
         extension = format_of(source)
         if extension in POINT_READERS:
-            POINT_READERS[extension](source).write_moved(target, crossing.forth)
+            POINT_READERS[extension](source).write_moved(target, directed.forth)
             kinds.append("points")
         elif extension in MODELS:
-            kinds.append(carry_model(source, target, crossing))
+            kinds.append(carry_model(source, target, directed))
         else:
             share = part_of(progress, index / len(targets), (index + 1) / len(targets))
-            kinds.append(carry_image(source, target, crossing, grid, arguments.interpolation, share))
+            kinds.append(carry_image(source, target, directed, grid, arguments.interpolation, share))
     return kinds

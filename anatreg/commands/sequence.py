@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from anatreg.commands.registering import ALIGNMENT_FAILED, add_treat_argument, given_options
 from anatreg.errors import InputError
 from anatreg.files.reading import check_readable
-from anatreg.motion.saving import PLOT, REPORT, check_output
+from anatreg.motion.saving import PLOT, REPORT, check_series_folder
 from anatreg.options import CHOICES
 from anatreg.progress import Progress, part_of
 
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     inputs = [*arguments.frames, *filter(None, (arguments.points, swept_file))]
     for path in inputs:
         check_readable(path, or_folder=True)
-    for path in check_output(folder, arguments.overwrite):
+    for path in check_series_folder(folder, arguments.overwrite):
         if any(map(path.samefile, inputs)):
             raise InputError(f"{path} is an input, and inputs are never overwritten: choose another output.")
 

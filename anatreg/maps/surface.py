@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anatreg.files.carrying.crossing import turned
+from anatreg.files.carrying.directed_warp import turned_vectors
 from anatreg.geometry.arrays import unit
 from anatreg.geometry.vertex_normals import vertex_normals_and_areas
 from anatreg.maps.values import Deformation
@@ -21,5 +21,5 @@ def signed_change(deformation: Deformation, vertices: np.ndarray, faces: np.ndar
     normals, areas = vertex_normals_and_areas(vertices, faces)
     ends, few = deformation.moved(vertices), slice(None, None, 1 + len(vertices) // POINTS_FOR_THE_POSE)
     back = robust_rigid_fit(ends[few], vertices[few], areas[few], deformation.mirrors)
-    later_normals = turned(normals, back[:3, :3] @ deformation.gradients(vertices, ends), are_normals=True)
+    later_normals = turned_vectors(normals, back[:3, :3] @ deformation.gradients(vertices, ends), are_normals=True)
     return np.einsum("ni,ni->n", apply_affine(back, ends) - vertices, unit(normals + later_normals))

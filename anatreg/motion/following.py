@@ -35,7 +35,7 @@ class BodyMotion:
     supports: list[PoseSupport]  # of each frame's pose, with that frame as the fixed side
 
 
-def followed(
+def follow_body(
     pairs: Sequence[Body],
     cyclic: bool,
     options: Options,

@@ -32,7 +32,7 @@ TRANSFORM = re.compile(r"transform_\d{3}\.h5")
 FORMAT_VERSION = 1
 
 
-def check_output(folder: Path, overwrite: bool) -> list[Path]:
+def check_series_folder(folder: Path, overwrite: bool) -> list[Path]:
     """Refuses a folder that cannot take a sequence, and gives the files of an earlier one. It leaves nothing."""
     check_folder(folder)
     earlier = [path for path in folder.glob("*") if path.name in FILES or TRANSFORM.fullmatch(path.name)]
@@ -67,7 +67,7 @@ def write_series(
     ]
     report = {"format_version": FORMAT_VERSION, "anatreg_version": __version__, **about, "frames": frames}
     optional = [name for name, given in ((TRACKS, points), (ENVELOPE, envelope)) if given is not None]
-    files, earlier = [*transforms, TABLE, PLOT, *optional, REPORT], check_output(folder, overwrite)
+    files, earlier = [*transforms, TABLE, PLOT, *optional, REPORT], check_series_folder(folder, overwrite)
     with whole_files(folder, files, overwrite) as staging:
         for file, result in zip(transforms, results, strict=True):
             write_transform(result.warp, staging / file)

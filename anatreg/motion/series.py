@@ -17,7 +17,7 @@ from anatreg.geometry.anatomy import Anatomy
 from anatreg.motion.curves import Curves, curves_of
 from anatreg.motion.envelope import swept
 from anatreg.motion.following import BodyMotion
-from anatreg.motion.saving import check_output, write_series
+from anatreg.motion.saving import check_series_folder, write_series
 from anatreg.motion.warps import composed
 from anatreg.options import Options
 from anatreg.pose.bodies import Body
@@ -110,7 +110,7 @@ class Series:
         progress: Progress = silent,
     ) -> None:
         """Writes the transforms, the curves and a report, with the tracks of `points` and the `envelope` if given."""
-        check_output(Path(folder), overwrite)
+        check_series_folder(Path(folder), overwrite)
         marks = None if points is None else load_landmarks(points, "tracked", self.space)
         results = self.results(part_of(progress, 0.0, 0.3))
         mask = None if envelope is None else self.envelope(envelope)

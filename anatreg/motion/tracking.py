@@ -13,7 +13,7 @@ from anatreg.errors import InputError
 from anatreg.files.segments import SegmentChoice
 from anatreg.files.treatments import Treatments, checked_treatments, treatments_of
 from anatreg.geometry.anatomy import Anatomy, mixed_anatomies
-from anatreg.motion.following import followed
+from anatreg.motion.following import follow_body
 from anatreg.motion.frames import Frame, Frames, load_frames
 from anatreg.motion.series import Series
 from anatreg.options import MEASURE, Options
@@ -58,7 +58,7 @@ def register_sequence(
     for number, group in enumerate(groups):
         bodies = [Body(_only(frame, group), _only(first, group)) for first, frame in pairs]
         own = part_of(progress, *(0.45 + 0.5 * done / len(groups) for done in (number, number + 1)))
-        job = partial(followed, bodies, cyclic, settings, rigid_parts=pairs[0][0].rigid_parts, progress=own)
+        job = partial(follow_body, bodies, cyclic, settings, rigid_parts=pairs[0][0].rigid_parts, progress=own)
         motion, device, note = run_on(device, settings.device, job)
         motions.append(motion)
         notes += [note] if note else []

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from anatreg.errors import InputError
-from anatreg.files.carrying.crossing import Crossing
-from anatreg.files.carrying.resampling import grid_around, resample
+from anatreg.files.carrying.directed_warp import DirectedWarp
+from anatreg.files.carrying.resampling import carried_grid, resample
 from anatreg.files.grid import TIME_STEP, Grid, header_of, layers_of
 from anatreg.files.images import read_image, write_image
 from anatreg.files.limits import check_voxel_count
@@ -19,7 +19,7 @@ KEPT_FIELDS = "Segment", TIME_STEP, "axis ", "DataNodeClassName"  # the last two
 
 
 def carry_image(
-    source: Path, target: Path, crossing: Crossing, grid: Grid | None, interpolation: str, progress: Progress
+    source: Path, target: Path, directed: DirectedWarp, grid: Grid | None, interpolation: str, progress: Progress
 ) -> str:
     """Returns what the image was taken for."""
     image = read_image(source)
@@ -31,9 +31,9 @@ def carry_image(
     nearest = bool(segments) or interpolation == "nearest"
     if interpolation == "auto" and not nearest:
         nearest = all(classify(layer)[0] in (Values.LABELS, Values.BLURRED_LABELS) for layer in layers)
-    grid = grid or grid_around(Grid.of(image), crossing)
+    grid = grid or carried_grid(Grid.of(image), directed)
     check_voxel_count(f"{source}, once carried across,", [*grid.size.tolist(), len(layers)])
-    carried = resample(image, crossing, grid, nearest, progress)
+    carried = resample(image, directed, grid, nearest, progress)
     # Names, colours and terminology stay. What describes the old grid cannot, since Slicer crops to it.
     header = header_of(image, *KEPT_FIELDS)
     for number in range(len(segments)):

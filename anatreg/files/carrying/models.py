@@ -16,7 +16,7 @@ from vtkmodules.vtkIOPLY import vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 from anatreg.errors import InputError
-from anatreg.files.carrying.crossing import Crossing, turned
+from anatreg.files.carrying.directed_warp import DirectedWarp, turned_vectors
 from anatreg.files.carrying.in_place import carry_obj, carry_ply
 from anatreg.files.libraries import calling_vtk, refusing
 from anatreg.files.models import boundary_of, cell_array, read_model, sizes_and_corners
@@ -35,16 +35,16 @@ IN_PLACE = {".ply": carry_ply, ".obj": carry_obj}
 NOT_A_VECTOR = re.compile("rgb|colou?r|coord", re.IGNORECASE)
 
 
-def carry_model(source: Path, target: Path, crossing: Crossing) -> str:
+def carry_model(source: Path, target: Path, directed: DirectedWarp) -> str:
     """The copy is in the coordinate system of the original. Returns what was turned, and what could not be kept."""
     original, extension = source.suffix.lower(), target.suffix.lower()
     model, space = read_model(source, original)
     if not model.GetNumberOfPoints():
         raise InputError(f"{source} is empty.")
-    crossing = replace(crossing, space=space)
+    directed = replace(directed, space=space)
     if extension == original and extension in IN_PLACE:
         with refusing(source, ValueError):  # VTK passes over a misspelt number
-            IN_PLACE[extension](source, target, crossing)
+            IN_PLACE[extension](source, target, directed)
         return "a model"
     lost = []
     if extension not in (".vtk", ".vtu") and not model.IsA("vtkPolyData"):
@@ -53,11 +53,11 @@ def carry_model(source: Path, target: Path, crossing: Crossing) -> str:
     if (extension == ".stl" and not has_faces) or (extension in (".stl", ".ply") and model.GetNumberOfLines()):
         raise InputError(f"{source} has lines or bare points, which {target.name} cannot hold: write .vtp instead.")
     starts, precision = vertices_of(model), np.promote_types(vtk_to_numpy(model.GetPoints().GetData()).dtype, "f4")
-    vectors = _turn_arrays(model.GetPointData(), starts, crossing)
+    vectors = _turn_arrays(model.GetPointData(), starts, directed)
     if model.GetCellData().GetNumberOfArrays():
-        vectors += _turn_arrays(model.GetCellData(), vertices_of(vtkCellCenters()(model)), crossing)
-    ends = crossing.forth(starts)
-    if crossing.mirrors(starts):
+        vectors += _turn_arrays(model.GetCellData(), vertices_of(vtkCellCenters()(model)), directed)
+    ends = directed.forth(starts)
+    if directed.mirrors(starts):
         model = _inside_out(model)
     model.GetPoints().SetData(numpy_to_vtk(ends.astype(precision), deep=True))
     written = write_model(model, target, space)
@@ -113,7 +113,7 @@ def _inside_out(model: vtkPointSet) -> vtkPointSet:
     return model
 
 
-def _turn_arrays(arrays: vtkDataSetAttributes, places: np.ndarray, crossing: Crossing) -> list[str]:
+def _turn_arrays(arrays: vtkDataSetAttributes, places: np.ndarray, directed: DirectedWarp) -> list[str]:
     """Any three real numbers at a place are a vector, unless they are colours or coordinates. Returns their names."""
     names, jacobians = [], None
     for array in filter(None, map(arrays.GetArray, range(arrays.GetNumberOfArrays()))):
@@ -121,8 +121,8 @@ def _turn_arrays(arrays: vtkDataSetAttributes, places: np.ndarray, crossing: Cro
         are_normals = array is arrays.GetNormals() or "normal" in name.lower()
         is_other = array is arrays.GetScalars() or array is arrays.GetTCoords() or NOT_A_VECTOR.search(name)
         if values.shape[1:] == (3,) and values.dtype.kind == "f" and (array is arrays.GetVectors() or not is_other):
-            jacobians = crossing.jacobians(places) if jacobians is None else jacobians
-            values[:] = turned(values, jacobians, are_normals)
+            jacobians = directed.jacobians(places) if jacobians is None else jacobians
+            values[:] = turned_vectors(values, jacobians, are_normals)
             names += [] if are_normals else [name]
     return names
 

@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from anatreg.files.carrying.crossing import Crossing
+from anatreg.files.carrying.directed_warp import DirectedWarp
 from anatreg.files.grid import Grid
 from anatreg.files.itk_warp import ItkWarp
 from anatreg.transform.subdivision import subdivided
@@ -17,17 +17,17 @@ LAST_STEP = 1e-3  # of Newton's method from a prediction, in the spline's node s
 NOWHERE = -1e9  # an index outside any image, for a voxel that nothing maps to
 
 
-def source_indices(block: Grid, crossing: Crossing, source: Grid) -> np.ndarray:
+def source_indices(block: Grid, directed: DirectedWarp, source: Grid) -> np.ndarray:
     """(K, J, I, 3): for each voxel of `block`, its place (i, j, k) among the voxels of `source`."""
-    warp = crossing.warp
-    if isinstance(warp, ItkWarp) and crossing.destination == "fixed":
+    warp = directed.warp
+    if isinstance(warp, ItkWarp) and directed.destination == "fixed":
         return source.indices(_at_every_voxel(block, warp.transform))
 
     def exact(indices: np.ndarray, predicted: np.ndarray | None) -> np.ndarray:
         points = block.points(indices[:, ::-1])
-        if predicted is not None and isinstance(warp, Warp) and crossing.destination == "moving":
+        if predicted is not None and isinstance(warp, Warp) and directed.destination == "moving":
             return source.indices(warp.to_fixed(points, LAST_STEP, source.points(predicted)))
-        return np.nan_to_num(source.indices(crossing.back(points)), nan=NOWHERE)
+        return np.nan_to_num(source.indices(directed.back(points)), nan=NOWHERE)
 
     largest_miss = LARGEST_MISS[type(warp)] * source.spacing.min() / source.spacing
     return subdivided(exact, block.size[::-1], _first_strides(block, warp)[::-1], largest_miss)

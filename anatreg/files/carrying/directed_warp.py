@@ -12,7 +12,7 @@ from anatreg.transform.warp import Warp
 
 
 @dataclass(frozen=True)
-class Crossing:
+class DirectedWarp:
     """Points are (N, 3), in `space`. Those that are NaN stay so."""
 
     warp: Warp | ItkWarp
@@ -42,7 +42,7 @@ class Crossing:
         return bool(np.median(np.linalg.det(self.jacobians(starts[:: 1 + len(starts) // 100]))) < 0)
 
 
-def turned(vectors: np.ndarray, jacobians: np.ndarray, are_normals: bool) -> np.ndarray:
+def turned_vectors(vectors: np.ndarray, jacobians: np.ndarray, are_normals: bool) -> np.ndarray:
     """Vectors stretch with the tissue. Normals turn with the inverse transpose, and keep their length."""
     if not are_normals:
         return np.einsum("nij,nj->ni", jacobians, vectors)
