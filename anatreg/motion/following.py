@@ -14,13 +14,14 @@ from anatreg.alignment import Alignment, align_on_the_way, align_structures
 from anatreg.clouds.cloud import every_nth
 from anatreg.motion.smoothing import smoother
 from anatreg.motion.spoilt import good_frames
-from anatreg.motion.warps import Lattice, mixed
+from anatreg.motion.warps import mixed
 from anatreg.options import Options
 from anatreg.points import Orientation, Structures, main_points
 from anatreg.pose.bodies import Body
 from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, part_of
 from anatreg.solver.on_the_way import moments
+from anatreg.transform.node_lattice import NodeLattice
 from anatreg.transform.warp import Warp
 
 TRACKS = 1000
@@ -57,7 +58,7 @@ def follow_body(
     progress("Smoothing in time", 0.9)
     weights, spline = smoother(tracks, is_good, cyclic), fits[key].warp.spline
     is_organ = all(kind.orientation is not Orientation.TANGENT for kind in frames[0])
-    lattice = Lattice.of(spline, is_organ * ORGAN_SPACING * np.linalg.norm(probes.std(axis=0))) if spline else None
+    lattice = NodeLattice.of(spline, is_organ * ORGAN_SPACING * np.linalg.norm(probes.std(axis=0))) if spline else None
     # The first frame has its errors too, so the motion counts from where the others say that it lay.
     onward = mixed([one.warp for one in fits], weights - weights[0], lattice)
     return BodyMotion(frames, onward, is_good, [_reversed(one.pose) for one in fits])
