@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 
 from anatreg.commands.importing import large_imports
-from anatreg.errors import InputError
-from anatreg.files.outputs import REPORT, TRANSFORM, read_report
-from anatreg.files.reading import check_readable
+from anatreg.commands.saved_result import check_inputs
+from anatreg.files.outputs import transform_in
 from anatreg.files.whole import check_file, whole_files
 from anatreg.progress import Progress, part_of
 
@@ -29,11 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
-    transform = arguments.result / TRANSFORM if arguments.result.is_dir() else arguments.result
-    inputs = [transform, *arguments.inputs, *filter(None, [arguments.reference])]
-    for path in inputs:
-        check_readable(path, or_folder=True)
-    _heed_verdict(transform, arguments.even_if_failed)
+    transform = transform_in(arguments.result)
+    inputs = check_inputs(transform, [*arguments.inputs, arguments.reference], arguments.even_if_failed)
 
     from anatreg.files.carrying.targets import targets_of
 
@@ -46,17 +42,6 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
     for target, kind in zip(targets, kinds, strict=True):
         print(f"Wrote {target} ({kind}).")
     return 0
-
-
-def _heed_verdict(transform: Path, even_if_failed: bool) -> None:
-    report = read_report(transform.parent) if transform.name == TRANSFORM else None
-    if report and report.get("verdict") == "failed" and not even_if_failed:
-        raise InputError(
-            f"{transform.parent / REPORT} says that the alignment failed. {report['reason']} "
-            "Add --even-if-failed to use it all the same."
-        )
-    if report and report.get("verdict") == "check":
-        print(f"Check this result before you rely on it. {report['reason']}")
 
 
 def _carry(transform: Path, targets: list[Path], arguments: argparse.Namespace, progress: Progress) -> list[str]:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anatreg.commands.apply import _heed_verdict
+from anatreg.commands.saved_result import check_inputs
 from anatreg.errors import InputError
-from anatreg.files.outputs import ERROR_GRID, TRANSFORM
-from anatreg.files.reading import check_readable
+from anatreg.files.outputs import ERROR_GRID, TRANSFORM, transform_in
 from anatreg.files.whole import check_file
 from anatreg.maps.names import IMAGES, OTHER_SIDE
 from anatreg.progress import Progress
@@ -39,11 +38,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> int:
         raise InputError("Maps as images need --reference IMAGE, whose grid they take.")
     if arguments.segment and not arguments.surface:
         raise InputError("--segment picks from the --surface file, and there is none.")
-    transform = arguments.result / TRANSFORM if arguments.result.is_dir() else arguments.result
-    inputs = [transform, *filter(None, [arguments.reference, arguments.surface])]
-    for path in inputs:
-        check_readable(path, or_folder=True)
-    _heed_verdict(transform, arguments.even_if_failed)
+    transform = transform_in(arguments.result)
+    inputs = check_inputs(transform, [arguments.reference, arguments.surface], arguments.even_if_failed)
 
     from anatreg.files.error_grid import ErrorGrid
     from anatreg.files.transforms import read_transform

@@ -9,7 +9,7 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
 from anatreg.errors import InputError
-from anatreg.files.outputs import TRANSFORM, read_report
+from anatreg.files.outputs import report_beside, transform_in
 from anatreg.files.transforms import read_transform
 from anatreg.geometry.structure import Structure
 from anatreg.transform.warp import Warp
@@ -19,11 +19,10 @@ def load_earlier_warp(source: object) -> Warp | None:
     """From a result's folder or transform file. None if it was in doubt, as no file says what rivals its pose had."""
     if not isinstance(source, str | PathLike):
         raise InputError(f"The option start_from takes an earlier result or its folder, not a {type(source).__name__}.")
-    path = Path(source).expanduser()
-    warp = read_transform(path := path / TRANSFORM if path.is_dir() else path)
+    warp = read_transform(path := transform_in(Path(source).expanduser()))
     if not isinstance(warp, Warp):
         raise InputError(f"{path} is not a transform that anatreg wrote, so a registration cannot go on from it.")
-    report = read_report(path.parent) if path.name == TRANSFORM else None
+    report = report_beside(path)
     return None if report and report.get("verdict") != "good" else warp
 
 

@@ -38,9 +38,23 @@ def write_result(result: "Record", folder: Path, overwrite: bool, more: Mapping[
     check_output(folder, overwrite)
     with whole_files(folder, FILES, overwrite) as staging:
         picture.save(staging / OVERLAY, compress_type=zlib.Z_RLE)  # the quickest, and about as small
-        (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
+        write_report(report, staging / REPORT)
         errors.write(staging / ERROR_GRID)
         write_transform(result.warp, staging / TRANSFORM)
+
+
+def write_report(report: Mapping[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
+
+
+def transform_in(result: Path) -> Path:
+    """A result is named by its folder or by its transform."""
+    return result / TRANSFORM if result.is_dir() else result
+
+
+def report_beside(transform: Path) -> dict[str, Any] | None:
+    """None unless the transform is that of a result's folder."""
+    return read_report(transform.parent) if transform.name == TRANSFORM else None
 
 
 def read_report(folder: Path) -> dict[str, Any] | None:

@@ -1,6 +1,5 @@
 """Writes the folder of a sequence, whole or not at all."""
 
-import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from anatreg import __version__
 from anatreg.errors import InputError
 from anatreg.files.exports import as_text, write_csv
+from anatreg.files.outputs import write_report
 from anatreg.files.whole import check_folder, whole_files
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def write_series(
             write_csv(staging / TRACKS, _track_rows(points, results))
         if envelope is not None:
             write_image(envelope, staging / ENVELOPE)
-        (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
+        write_report(report, staging / REPORT)
     for path in earlier:
         if path.name not in files:  # it would pass for a part of this result
             path.unlink()
