@@ -5,10 +5,9 @@ from pathlib import Path
 
 from anatreg.atlas import folder as layout
 from anatreg.atlas.entries import GOOD
-from anatreg.commands.registering import ALIGNMENT_FAILED, add_treat_argument, given_options
+from anatreg.commands.registering import ALIGNMENT_FAILED, add_options, add_treat_argument, given_options
 from anatreg.errors import InputError
 from anatreg.files.reading import check_readable
-from anatreg.options import CHOICES
 from anatreg.progress import Progress
 
 
@@ -24,10 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--workers", type=int, default=1, metavar="N", help="subjects to register at once; default: 1")
     add("--overwrite", action="store_true", help="replace an atlas of other subjects or options, or earlier landmarks")
     add_treat_argument(parser)
-    add = parser.add_argument_group("advanced", "The first choice is the default.").add_argument
-    add("--pose", choices=CHOICES["pose"], help="keep starts from how the inputs lie; search ignores that")
-    add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")
-    add("--device", choices=CHOICES["device"], help="auto takes a GPU if there is one")
+    add_options(parser, ["pose", "stiffness", "device"])
     parser.epilog = "To resume a run, give the same command again. The exit status is 3 if a subject was left out."
 
 

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace results that came from other files, options or versions")
     add_segment_arguments(parser)
     add_treat_argument(parser)
-    add_options(parser, "shape")
+    add_options(parser)
     parser.epilog = "To resume a run, give the same command again."
 
 

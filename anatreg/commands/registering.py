@@ -1,6 +1,7 @@
 """What `anatreg register`, `anatreg vessels` and `anatreg shape` share."""
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,23 @@ INPUT_OPTIONS = (
     "fixed_landmarks",
     "initial_transform",
 )
+ADVANCED: dict[str, dict[str, Any]] = {
+    "landmark_use": {"choices": CHOICES["landmark_use"], "help": "measure the error at the landmarks, or follow them"},
+    "initial_transform": {"type": Path, "metavar": "FILE", "help": "a linear ITK or Slicer transform to start from"},
+    "pose": {"choices": CHOICES["pose"], "help": "keep starts from how the inputs lie; search ignores that"},
+    "mirror": {"action": "store_true", "default": None, "help": "align a left structure with a right one"},
+    "stop_at": {"choices": CHOICES["stop_at"]},
+    "method": {"choices": CHOICES["method"], "help": "the mixture model"},
+    "stiffness": {
+        "type": float,
+        "metavar": "FACTOR",
+        "help": "above 1 is stiffer than the data suggest, below 1 softer",
+    },
+    "device": {"choices": CHOICES["device"], "help": "auto takes a GPU only for a very large job"},
+    "mode": {"choices": CHOICES["mode"], "help": "network then mixture, network alone, or mixture alone"},
+    "weights": {"type": Path, "metavar": "FILE", "help": "a network from `anatreg train`"},
+}
+FOR_ORGANS = "mode", "weights"
 
 
 def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
@@ -42,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser, kind: str) -> None:
         add_treat_argument(parser)
     add("--moving-landmarks", type=Path, metavar="FILE", help="points in MOVING, as .mrk.json, .fcsv or .csv")
     add("--fixed-landmarks", type=Path, metavar="FILE", help="the same points in FIXED")
-    add_options(parser, kind)
+    add_options(parser, [name for name in ADVANCED if kind != "vessels" or name not in FOR_ORGANS])
 
 
 def add_segment_arguments(parser: argparse.ArgumentParser, can_join: bool = True) -> None:
@@ -60,19 +78,10 @@ def add_treat_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--treat", action="append", metavar="NAME=HOW", help=about)
 
 
-def add_options(parser: argparse.ArgumentParser, kind: str) -> None:
-    add = parser.add_argument_group("advanced", "The first choice is the default.").add_argument
-    add("--landmark-use", choices=CHOICES["landmark_use"], help="measure the error at the landmarks, or follow them")
-    add("--initial-transform", type=Path, metavar="FILE", help="a linear ITK or Slicer transform to start from")
-    add("--pose", choices=CHOICES["pose"], help="keep starts from how the inputs lie; search ignores that")
-    add("--mirror", action="store_true", default=None, help="align a left structure with a right one")
-    add("--stop-at", choices=CHOICES["stop_at"])
-    add("--method", choices=CHOICES["method"], help="the mixture model")
-    add("--stiffness", type=float, metavar="FACTOR", help="above 1 is stiffer than the data suggest, below 1 softer")
-    add("--device", choices=CHOICES["device"], help="auto takes a GPU only for a very large job")
-    if kind != "vessels":
-        add("--mode", choices=CHOICES["mode"], help="network then mixture, network alone, or mixture alone")
-        add("--weights", type=Path, metavar="FILE", help="a network from `anatreg train`")
+def add_options(parser: argparse.ArgumentParser, names: Iterable[str] = ADVANCED) -> None:
+    group = parser.add_argument_group("advanced", "The first choice is the default.")
+    for name in names:
+        group.add_argument(f"--{name.replace('_', '-')}", **ADVANCED[name])
 
 
 def given_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -4,11 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anatreg.commands.registering import ALIGNMENT_FAILED, add_treat_argument, given_options
+from anatreg.commands.registering import ALIGNMENT_FAILED, add_options, add_treat_argument, given_options
 from anatreg.errors import InputError
 from anatreg.files.reading import check_readable
 from anatreg.motion.saving import PLOT, REPORT, check_series_folder
-from anatreg.options import CHOICES
 from anatreg.progress import Progress, part_of
 
 if TYPE_CHECKING:
@@ -26,9 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_treat_argument(parser)
     add("--points", type=Path, metavar="FILE", help="points in the first frame, whose tracks are written")
     add("--envelope", metavar="NAME_OR_FILE", help="a structure in the first frame, whose swept space is written")
-    add = parser.add_argument_group("advanced", "The first choice is the default.").add_argument
-    add("--stop-at", choices=CHOICES["stop_at"])
-    add("--device", choices=CHOICES["device"], help="auto takes a GPU where that is quicker")
+    add_options(parser, ["stop_at", "device"])
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> int:
