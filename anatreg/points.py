@@ -118,6 +118,3 @@ class PointPairs:
 
     def only(self, indices: np.ndarray) -> "PointPairs":
         return PointPairs(self.moving[indices], self.fixed[indices], tuple(map(self.name, indices)))
-
-    def swapped(self) -> "PointPairs":
-        return replace(self, moving=self.fixed, fixed=self.moving)

@@ -1,7 +1,7 @@
 """The three jobs, from whatever the user gives to a `Result`."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -115,7 +115,7 @@ def register(
     notes += [note] if note else []
     clock.append(time.perf_counter())
     progress("Done", 1.0)
-    seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
+    seconds = seconds_by_stage(clock)
     return Result(
         kind,
         *sides,
@@ -134,21 +134,22 @@ def register(
     )
 
 
+def seconds_by_stage(clock: Sequence[float]) -> dict[str, float]:
+    """From the time at the start, and after each stage."""
+    return {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
+
+
 def anatomies_beside(kind: str, known: Anatomy, fixed: Parts, progress: Progress) -> tuple[Anatomy, Anatomy]:
     """Pairs a new fixed side with a moving one whose surfaces and centerlines are known."""
     members = known.members
     moving, fixed = {name: _stand_in(one) for name, one in members.items()}, {name: fixed[name] for name in members}
-    kinds = {name: one.treatment or one.kind for name, one in members.items()}
-    first, second = _extracted(kind, moving, fixed, kinds, progress)
+    first, second = _extracted(kind, moving, fixed, known.taken_as, progress)
     first_members = {
         name: members[name] if one.kind == VESSELS else replace(one, source=members[name].source)
         for name, one in first.members.items()
     }
-    first, second = (
-        Anatomy({name: replace(one, treatment=members[name].treatment) for name, one in side.items()})
-        for side in (first_members, second.members)
-    )
-    return first, second
+    asked = {name: one.treatment for name, one in members.items()}
+    return Anatomy(first_members).treated(asked), second.treated(asked)
 
 
 def _anatomies(

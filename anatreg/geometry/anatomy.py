@@ -52,6 +52,14 @@ class Anatomy:
         return ", ".join(dict.fromkeys(part.name for part in self.parts.values()))
 
     @property
+    def taken_as(self) -> dict[str, str]:
+        """The treatments that take other inputs of the same names in the same way."""
+        return {name: member.treatment or member.kind for name, member in self.members.items()}
+
+    def treated(self, treatments: Mapping[str, str]) -> "Anatomy":
+        return Anatomy({name: replace(one, treatment=treatments.get(name, "")) for name, one in self.members.items()})
+
+    @property
     def parts(self) -> Parts:
         return {name: member.source for name, member in self.members.items()}
 

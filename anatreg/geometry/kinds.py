@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 import SimpleITK as sitk
 
-from anatreg.geometry.arrays import lengths_of, sums_of_each, unit
+from anatreg.geometry.arrays import lengths_of
 from anatreg.geometry.clouds import quick_tree
 from anatreg.geometry.rasterise import capped
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.triangles import Surface, area_vectors, arrays_of, vertices_of, volume_of
+from anatreg.geometry.vertex_normals import vertex_normals_and_areas
 
 ROUND = 0.45  # M r / A is 1 for a tube, and less for a wall such as the myocardium or a skull
 SLENDER = 60.0  # L / r. An aorta or a pancreas has less, and its wall says more than its centerline would
@@ -35,13 +36,13 @@ def _is_tubular(surface: Surface, slender: float) -> bool:
     if not surface.outward:
         return False
     vertices, faces = capped(*arrays_of(surface))
-    vectors = area_vectors(vertices, faces)
-    area = lengths_of(vectors).sum()
+    normals, areas = vertex_normals_and_areas(vertices, faces)
+    area = areas.sum()
     radius = 2 * volume_of(vertices, faces) / area
     if not radius:
         return False
     # Steiner's formula: M is the rate at which the area grows as the surface moves outward.
-    normals, step = unit(sums_of_each(faces.ravel(), vectors.repeat(3, axis=0), len(vertices))), 1e-3 * radius
+    step = 1e-3 * radius
     curvature = (_area(vertices + step * normals, faces) - area) / step
     least_length = slender * max(radius, surface.slice_thickness / 2)  # smoothing shrinks a speck of voxels to a thread
     return bool(curvature * radius / area > ROUND and curvature / (2 * np.pi) > least_length)

@@ -20,7 +20,7 @@ from anatreg.options import MEASURE, Options
 from anatreg.points import Structures, parts_of
 from anatreg.pose.bodies import Body, bodies_of, has_several_bodies
 from anatreg.progress import Progress, part_of, silent
-from anatreg.registration import anatomies_beside
+from anatreg.registration import anatomies_beside, seconds_by_stage
 from anatreg.solver.resuming import have_same_parts
 
 
@@ -70,7 +70,7 @@ def register_sequence(
         for frame, own in sorted(spoilt.items())
     ]
     clock.append(time.perf_counter())
-    seconds = {stage: clock[i + 1] - clock[i] for i, stage in enumerate(("reading", "extraction", "registration"))}
+    seconds = seconds_by_stage(clock)
     progress("Done", 1.0)
     frame_names = tuple(frame.name for frame in loaded)
     return Series(
@@ -98,16 +98,14 @@ def _extracted(
     pairs: list[tuple[Anatomy, Anatomy]] = []
     for start in range(0, len(frames), 2):
         two, own = frames[start : start + 2], part_of(progress, start / len(frames), min((start + 2) / len(frames), 1))
-        kinds = {name: one.treatment or one.kind for name, one in pairs[0][0].members.items()} if pairs else treatments
+        kinds = pairs[0][0].taken_as if pairs else treatments
         found = mixed_anatomies(two[0].parts, two[-1].parts, own, kinds)
         if lost := [name for name in two[0].parts if name not in found[0].members]:
             place = " or ".join(frame.name for frame in two)
             raise InputError(f"In {place}, {lost[0]!r} holds nothing long enough to be a vessel.")
         first = pairs[0][0] if pairs else found[0]
         for frame, anatomy in zip(two, found, strict=False):
-            anatomy = Anatomy(
-                {name: replace(one, treatment=treatments.get(name, "")) for name, one in anatomy.members.items()}
-            )
+            anatomy = anatomy.treated(treatments)
             is_alike = all(map(have_same_parts, first.fitted, anatomy.fitted))
             pairs.append(
                 (first, anatomy) if is_alike else anatomies_beside("register", first, frame.parts, part_of(own, 1, 1))
