@@ -88,14 +88,20 @@ def test_tissue_that_was_pulled_into_a_shallow_resection_is_within_its_bound():
     assert result.expected_error(bend(beneath)).mean() > 2 * result.expected_error(bend(-beneath)).mean()
 
 
-def test_the_steps_of_thick_slices_are_not_taken_for_a_symmetry():
+def test_a_mask_that_was_upsampled_from_thick_slices_is_as_good_as_those_slices():
     def upsampled(mask):
         thick = mask[:, :, ::2]
         return sitk.Expand(thick, [1, 1, round(thick.GetSpacing()[2])], sitk.sitkNearestNeighbor)
 
     pair = organ_pair()
     result = anatreg.register_shapes(upsampled(pair.moving), upsampled(pair.fixed))
-    assert result.quality.verdict == "good" and result.quality.outlook.typical < 7
+    assert result.quality.verdict == "good" and result.quality.outlook.typical < 2.5
+    assert error(result, pair.moving_landmarks, pair.fixed_landmarks) < 2.2
+
+
+def test_noisy_normals_are_not_taken_for_a_symmetry():
+    sides = (lump(lambda points, seed=seed: np.random.default_rng(seed).normal(points, 0.8)) for seed in (0, 1))
+    assert anatreg.register_shapes(*sides).quality.outlook.typical < 1.6
 
 
 def test_a_tool_that_pushes_into_a_patch_does_not_make_the_far_side_look_lost():
@@ -111,6 +117,7 @@ def test_an_outline_that_was_drawn_further_out_widens_the_bound():
     rim = 0.9 * radii * unit(LUMP[::9])
     assert error(result, rim, rim) > 1.5
     assert coverage(result, rim, rim) > 0.9
+    assert result.expected_error([0, 0, 0]) > 1.5  # it has changed size, for all that the surface shows
 
 
 def test_a_push_that_the_fit_did_not_follow_widens_the_bound_there():
@@ -160,6 +167,7 @@ def test_the_margin_is_the_highest_bound_of_a_structure_and_the_summary_speaks_o
     margin = result.margin(tumour)
     assert margin == result.error_bound(tumour).max()
     assert f"at the {{lesion}}. A margin of {margin:.2g} mm" in result.summary({"the {lesion}": tumour})
+    assert "at structure 123." in result.summary({123: tumour})
     assert "at the target." in result.summary(tumour)
     assert result.summary({"a": bend(LUMP[[LUMP[:, 1].argmin()]]), "b": tumour}).endswith("mm at b.")
 

@@ -178,3 +178,8 @@ def test_organs_of_two_people_that_overlap_are_to_be_checked_and_do_not_fail():
 
     result = anatreg.register(twice(np.asarray), twice(lambda points: wiggled(roughly(points), 1.5, 0)))
     assert result.quality.verdict == "check"
+
+
+def test_landmarks_that_guide_a_mirrored_fit_do_not_contradict_each_other():
+    guides = {"moving_landmarks": MARKS, "fixed_landmarks": mirrored(MARKS), "landmark_use": "guide"}
+    assert anatreg.register_shapes(lump(), lump(mirrored), mirror=True, **guides).quality.verdict == "good"

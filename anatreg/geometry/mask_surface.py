@@ -7,8 +7,10 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkWindowedSincPolyDataFilter
 from vtkmodules.vtkFiltersGeneral import vtkDiscreteFlyingEdges3D
 
-from anatreg.geometry.clouds import quick_tree, threads_for
+from anatreg.geometry.clouds import quick_tree
+from anatreg.geometry.repeated_slices import without_repeats
 from anatreg.geometry.triangles import Surface, arrays_of, pieces_of, vertices_of, without_unused
+from anatreg.threads import threads_for
 
 SPECK_AREA = 0.01  # of the largest piece; smaller islands and holes are segmentation noise
 WIDEST_TERRACE = 8.0  # in slice thicknesses; a wider step is a flat face, not a sampled slope
@@ -19,13 +21,18 @@ def mask_surface(mask: sitk.Image) -> Surface:
     """The boundary of a mask that is not empty, in its physical space, with outward faces."""
     voxels, corner = _cropped(sitk.GetArrayViewFromImage(mask))
     spacing = np.array(mask.GetSpacing())
+    voxels, places = without_repeats(voxels)
+    drawn_spacing = spacing * [np.diff(own).mean() for own in places[::-1]]
     indices, faces = _without_specks(*_voxel_boundary(voxels))
-    indices = _smoothed(_without_terraces(indices, spacing), faces)
+    indices = _smoothed(_without_terraces(indices, drawn_spacing), faces)
+    indices = np.column_stack(
+        [np.interp(indices[:, k], np.arange(len(own)), own) for k, own in enumerate(places[::-1])]
+    )
     to_physical = np.reshape(mask.GetDirection(), (3, 3)) * spacing
     if np.linalg.det(to_physical) < 0:
         faces = faces[:, ::-1]
     surface = Surface.from_arrays((indices + corner) @ to_physical.T + mask.GetOrigin(), faces)
-    surface.outward, surface.slice_thickness = True, float(spacing.max())
+    surface.outward, surface.slice_thickness = True, float(drawn_spacing.max())
     return surface
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatreg.geometry.arrays import lengths_of, unit
-from anatreg.geometry.clouds import quick_tree, threads_for
+from anatreg.geometry.clouds import quick_tree
 from anatreg.points import Orientation, OrientedPoints, parts_of
+from anatreg.threads import threads_for
 
 AVERAGED = 48  # samples at most
 
@@ -30,7 +31,7 @@ class Target:
         self._trees = {part: quick_tree(points.positions[members]) for part, members in self._members.items()}
 
     def mean_directions(self, points: OrientedPoints, reach: float) -> np.ndarray:
-        """Around each of some of its own points, without the steps of a mask. The far wall of a thin lobe is left out."""
+        """Around some of its own points, which evens out noise. The far wall of a thin lobe is left out."""
         means, parts, anatomy = np.empty_like(points.directions), parts_of(points), self.points
         for part in np.unique(parts):
             own, members = points.only(parts == part), self._members[part]

@@ -1,7 +1,7 @@
 """What the user's landmarks say of a result, and of each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,7 +67,8 @@ def judge_guiding(
             posterior = body.error.posterior if groups == 1 else body.error.posterior_with(pairs.only(some))
             distances, usual = posterior.left_out()
             misses[some], excesses[some] = radius * distances, distances / (FAR_OUT * BOUND_90 * usual)
-            if stray := _stray(pairs.only(some), radius):
+            posed = replace(pairs, moving=apply_affine(body.error.frame.pose, pairs.moving))  # with any mirror
+            if stray := _stray(posed.only(some), radius):
                 misses[some[stray[0]]], excesses[some[stray[0]]] = stray[1], np.inf
     # A wrong pair also makes its neighbours look wrong, so only the worst is named.
     worst, residuals = int(np.argmax(excesses)), lengths_of(warp.to_fixed(pairs.moving) - pairs.fixed)

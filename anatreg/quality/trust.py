@@ -17,7 +17,7 @@ from anatreg.quality.evidence import Evidence
 from anatreg.quality.landmarks import LandmarkQuality, judge_checking, judge_guiding
 from anatreg.quality.matching import Matching
 from anatreg.quality.outlook import PROBES, Outlook, outlook_at, outlook_in, tissue_of
-from anatreg.quality.sentences import Sentence, say, text_of
+from anatreg.quality.sentences import Sentence, say, structure_called, text_of
 from anatreg.quality.uncertainty import Errors
 from anatreg.quality.verdict import NOTABLE_TURN, Doubt, doubts_about
 from anatreg.transform.warp import Warp
@@ -67,7 +67,7 @@ class Trust:
         """What follows the verdict."""
         said = []
         if doubt := self.doubt:
-            name = doubt.structure
+            name = structure_called(doubt.structure)
             said.append(say("In {name}: {doubt}", name=name, doubt=doubt.sentence) if name else doubt.sentence)
         if self.verdict != "failed":
             said.append(outlook.sentence)
