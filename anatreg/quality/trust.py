@@ -114,7 +114,7 @@ def assess(
     )
     if doubt and len({one.structure for one, _ in found if one.is_failure}) <= len(bodies) / 2:
         doubt = replace(doubt, is_failure=False)  # most of the bodies were found
-    if doubt and sum(len(body.names) for body in bodies) == 1:
+    if doubt and len(bodies) == 1:
         doubt = replace(doubt, structure="")
     if doubt and (doubt.is_failure or doubt.cause == "mirror"):
         errors = replace(errors, least=max(body.frame.radius for body in errors.bodies))

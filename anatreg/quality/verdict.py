@@ -56,7 +56,7 @@ def doubts_about(
             doubt = _mirror(body, pose, mirrored_log_odds)
         is_held_by_vessels = kind == VESSELS and not doubt
         if doubt:
-            yield replace(doubt, structure=body.names[0 if kind == ORGAN else -1]), evidence
+            yield replace(doubt, structure=body.names[0] if ORGAN in body.evidence else ", ".join(body.names)), evidence
 
 
 def _failure(
@@ -97,7 +97,8 @@ def _doubt(body: BodyQuality, evidence: Evidence, pose: PoseSupport, is_surface:
     if (growth := _growth(evidence, pose)) > GOOD_UP_TO_GROWTH:
         words = "The fit changes the size by a factor of {factor}. Check that both sides show the same extent."
         return Doubt("size", say(words, factor=growth), centre)
-    if evidence.poor_regions > GOOD_UP_TO_POOR_REGIONS[is_surface]:
+    is_together = len(body.evidence) > 1  # each kind then holds the regions in which the other is poor
+    if evidence.poor_regions > (FAILED_FROM_POOR_REGIONS if is_together else GOOD_UP_TO_POOR_REGIONS[is_surface]):
         words = "One region fits far worse than the rest. Look at it, and add a landmark there or leave it out."
         return Doubt("region", say(words), worst)
     if evidence.agreement < GOOD_FROM_AGREEMENT[is_surface]:
