@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from clouds import TREE, error, lump, tree
 from point_sets import bend, dent
 
@@ -10,7 +11,7 @@ from anatreg.geometry.arrays import unit
 from anatreg.geometry.polylines import polyline_model
 from anatreg.geometry.surface_sampling import sample_surface
 from anatreg.priors import local
-from anatreg.solver import adaptation
+from anatreg.solver import adaptation, schedule
 
 POINTS = TREE.positions
 SAMPLES = sample_surface(lump(), 2000)
@@ -74,7 +75,7 @@ def test_a_push_is_followed_with_a_landmark_beside_it_which_stays_matched():
 
 
 def test_a_search_finds_a_push_among_dense_vessels_where_the_matches_show_none(monkeypatch):
-    monkeypatch.setattr(local, "SIGNIFICANT", np.inf)
+    monkeypatch.setattr(local, "SIGNIFICANT", (np.inf, np.inf))
     rng, along = np.random.default_rng(0), np.arange(15)[:, None]
     starts, ways = rng.uniform(-75, 75, (1500, 1, 3)), unit(rng.normal(size=(1500, 3)))[:, None]
     points, first = (starts + along * ways).reshape(-1, 3), np.flatnonzero(np.arange(1500 * 15) % 15 < 14)
@@ -84,3 +85,40 @@ def test_a_search_finds_a_push_among_dense_vessels_where_the_matches_show_none(m
     found = error(anatreg.register_vessels(*sides), moved, shoved(moved))
     monkeypatch.setattr(adaptation, "pushes", lambda *arguments: [])
     assert found < 1 < 3 < error(anatreg.register_vessels(*sides), moved, shoved(moved))
+
+
+def narrows(gaps, is_sure, is_surface=False):
+    """For a row of matches with these gaps, two to a kernel width."""
+    pulls = torch.zeros(8, len(gaps))
+    pulls[0], pulls[4], pulls[6], pulls[7] = torch.arange(len(gaps)) / 2, torch.tensor(gaps), 1, torch.tensor(is_sure)
+    return len(local.LocalKernel.none(pulls.device).grown(pulls, 1.0, 0.0, is_surface)) > 0
+
+
+def test_a_gap_narrows_the_kernel_only_if_it_stands_out_from_the_rough_parts_of_the_tree():
+    gaps = np.ones(2000)
+    gaps[1000:1008] = 10
+    assert narrows(gaps, gaps > 5)
+    gaps[:400] = 4
+    assert not narrows(gaps, gaps > 5)
+
+
+def test_a_push_that_fills_much_of_a_small_tree_is_not_taken_for_its_noise():
+    gaps = np.ones(120)
+    gaps[50:74] = 10
+    assert narrows(gaps, gaps > 5)
+
+
+def test_one_stray_point_of_a_surface_is_no_dent_but_a_shallow_wide_one_is():
+    spike, hollow = np.ones((2, 2000))
+    spike[1000], hollow[1000:1012] = 100, 4
+    assert not narrows(spike, spike > 2, is_surface=True)
+    assert narrows(hollow, hollow > 2, is_surface=True)
+
+
+def test_following_a_push_costs_no_further_level(monkeypatch):
+    after, cells = schedule.Schedule.after, []
+    monkeypatch.setattr(schedule.Schedule, "after", lambda *given: cells.append(given[1].cell) or after(*given))
+    anatreg.register_vessels(tree(), tree(pushed), method="hdmm")
+    without = len(cells)
+    anatreg.register_vessels(tree(), tree(pushed))
+    assert len(cells) == 2 * without

@@ -25,12 +25,15 @@ from anatreg.terms.springs import Springs
 NARROWEST = 0.085
 WAVELENGTH = 2.35  # in widths: waves that short hold such a Gaussian to within 3%
 REACH = 3.5  # in widths
-SIGNIFICANT = 45.0  # times the median of the score
+USUAL, LEAST_OVER_MEDIAN = 0.9, 3.75  # the quantile of the score that noise reaches
+PLACES_OF_A_PUSH = 30  # they are not noise, though they may fill much of a small tree
 LEAST_SHIFT = 0.35  # in sigmas of a match
 FIRST_WEIGHT, MOST_WEIGHT = 0.3, 0.5  # in widths
 FASTEST_FALL = 0.3  # of a weight, in one estimate
-SURE_SHIFTS = 0.5  # matches, weighted by phi_b
 MOST_GAUSSIANS = 150
+# For vessels, and for surfaces, where a dent moves many points and a flaw in the mask moves few:
+SIGNIFICANT = 12.0, 3.0  # times the usual score
+SURE_SHIFTS = 0.5, 4.0  # matches, weighted by phi_b
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,9 @@ class LocalKernel:
     def only(self, kept: Tensor) -> "LocalKernel":
         return LocalKernel(self.middles[:, kept], self.widths[kept], self.weights[kept])
 
-    def grown(self, pulls: Tensor, width: float, sigma: float) -> "LocalKernel":
+    def grown(self, pulls: Tensor, width: float, sigma: float, is_surface: bool) -> "LocalKernel":
         """With more Gaussians wherever the `pulls` ask for one: see `_places_to_narrow`."""
-        middles = on_device(_places_to_narrow(pulls.cpu().numpy(), width, sigma), pulls.device)
+        middles = on_device(_places_to_narrow(pulls.cpu().numpy(), width, sigma, is_surface), pulls.device)
         offsets = middles[:, :, None] - self.middles[:, None]
         is_known = ((dots(offsets, offsets) < (0.9 * width) ** 2) & (self.widths < 1.2 * width)).any(1)
         return self.with_more(middles[:, ~is_known][:, : max(0, MOST_GAUSSIANS - len(self))], width)
@@ -132,12 +135,12 @@ class LocalField:
         return values.new_zeros(*values.shape[:-1], self._count).index_copy_(-1, self._near, values)
 
 
-def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float) -> np.ndarray:
+def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float, is_surface: bool) -> np.ndarray:
     """(3, B), the best first: where a Gaussian would raise the marginal likelihood far more than noise lets it.
 
     Each of (8, M) `pulls` has a position, a force f_j, a stiffness d_j, and 1 if its gap is a sure shift. At w_b = 0
     the gain goes with the score |sum_j phi_b f_j|^2 / sum_j phi_b^2 d_j.
-    Neighbouring errors are alike, so the score is held against its own median.
+    Neighbouring errors are alike and have heavy tails, so the score is held against what a tenth of all places reach.
     """
     low = pulls[:3].min(axis=1, keepdims=True) - width
     cubes = ((pulls[:3] - low) / width + 0.5).astype(int)
@@ -150,9 +153,12 @@ def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float) -> np.ndarr
     for axis in (1, 2, 3):
         sums = ndimage.correlate1d(sums, np.exp(-(np.arange(-2, 3) ** 2) / 2), axis, mode="constant")
     squares, held = np.square(sums[:3]).sum(axis=0), sums[3].clip(1e-20)
-    usual = max(np.median((squares / held)[is_occupied]), 1e-20)
-    scores = squares / held * (is_occupied & (sums[4] > SURE_SHIFTS) & (squares > (LEAST_SHIFT * sigma * held) ** 2))
+    noise = np.clip(1 - PLACES_OF_A_PUSH / is_occupied.sum(), 0.5, USUAL)
+    median, tail = np.quantile((squares / held)[is_occupied], (0.5, noise))
+    usual = max(tail, LEAST_OVER_MEDIAN * median, 1e-20)
+    is_sure = (sums[4] > SURE_SHIFTS[is_surface]) & (squares > (LEAST_SHIFT * sigma * held) ** 2)
+    scores = squares / held * (is_occupied & is_sure)
     # A place brings its neighbours along. Every other one is enough, as in a face-centred packing.
     nearby = ndimage.maximum_filter(scores, 3)
-    nodes = np.argwhere((nearby > SIGNIFICANT * usual) & (np.indices(shape).sum(axis=0) % 2 == 0))
+    nodes = np.argwhere((nearby > SIGNIFICANT[is_surface] * usual) & (np.indices(shape).sum(axis=0) % 2 == 0))
     return low + width * nodes[np.argsort(-(nearby + scores / 1000)[tuple(nodes.T)])].T

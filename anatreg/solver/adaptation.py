@@ -34,18 +34,9 @@ class Adaptation:
     def narrow(self) -> bool:
         """Whether the kernel has narrowed anywhere new."""
         em, self._searches = self._em, self._searches - 1
-        pulls, sigmas = [], []
-        for term, span in zip(em.terms, em.spans, strict=True):
-            gaps, held = em.springs.targets[:, span] - em.displacements[:, span], em.springs.along[span]
-            is_sure = torch.ones_like(held)
-            if isinstance(term, Mixture):
-                gaps, held, is_sure = term.across_the_anatomy(gaps)
-                sigmas.append(term.components.variances.amin().sqrt())
-            if isinstance(term, Mixture | Landmarks):
-                pulls.append(torch.cat([term.positions, gaps * held, held[None], is_sure[None]]))
         is_needed = em.kernel.weights > NEEDLESS * em.kernel.widths
         kept, coefficients = em.kernel.only(is_needed), em.coefficients[:, is_needed]
-        grown = kept.grown(torch.cat(pulls, dim=1), self._width, float(min(sigmas))) if self._searches >= 0 else kept
+        grown = self._with_pulls(kept) if self._searches >= 0 else kept
         shifts = coefficients[:, :0]
         if len(grown) == len(kept):
             grown, shifts = self._with_pushes(kept)
@@ -55,6 +46,20 @@ class Adaptation:
         if len(grown) > len(kept):
             self._widen(AFTER_A_SEARCH if shifts.numel() else 1.0)
         return len(grown) > len(kept)
+
+    def _with_pulls(self, kernel: LocalKernel) -> LocalKernel:
+        """With Gaussians where matches pull one way together. Each kind of structure is judged by its own noise."""
+        em, marks, kinds = self._em, [], []
+        for term, span in zip(em.terms, em.spans, strict=True):
+            gaps, held = em.springs.targets[:, span] - em.displacements[:, span], em.springs.along[span]
+            if isinstance(term, Mixture):
+                kinds.append((term, _pulls(term.positions, *term.across_the_anatomy(gaps))))
+            elif isinstance(term, Landmarks):
+                marks.append(_pulls(term.positions, gaps, held, torch.ones_like(held)))
+        for term, pulls in kinds:
+            sigma = float(term.components.variances.amin()) ** 0.5
+            kernel = kernel.grown(torch.cat([pulls, *marks], dim=1), self._width, sigma, term.centres.is_surface)
+        return kernel
 
     def _with_pushes(self, kernel: LocalKernel) -> tuple[LocalKernel, Tensor]:
         """With a Gaussian for each push that a search finds, and their (3, B) coefficients."""
@@ -76,6 +81,10 @@ class Adaptation:
         for term, span in zip(em.terms, em.spans, strict=True):
             if isinstance(term, Mixture):
                 term.widening = variances[span]
+
+
+def _pulls(positions: Tensor, gaps: Tensor, stiffness: Tensor, is_sure: Tensor) -> Tensor:
+    return torch.cat([positions, gaps * stiffness, stiffness[None], is_sure[None]])
 
 
 def _pushes_in(tree: Mixture, displacements: Tensor, width: float) -> list[np.ndarray]:

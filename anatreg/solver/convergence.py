@@ -13,7 +13,7 @@ from anatreg.solver.schedule import Outcome, Step
 from anatreg.solver.state import State
 from anatreg.terms.springs import Springs
 
-QUICK, AFTER_NARROWING = 6, (9, 18)  # iterations; the fewest and the most
+QUICK, AFTER_NARROWING = 6, (6, 18)  # iterations; the fewest and the most
 TOWARD_PARTNERS = 0.7  # a half would do if both sides were as noisy, but the partners' mean is smoother
 
 # These are in cells.
@@ -25,7 +25,7 @@ MOST_NOISE = 0.3
 
 def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[State, Outcome]:
     """Anneals sigma, then goes on while the centres still move: leaving early strands regions one branch off."""
-    bends, count = state.waves.bends, 0
+    bends, count, until_settled = state.waves.bends, 0, 0
     adaptation = Adaptation(em, step.cell) if bends and step.adapts and em.settings.adaptive_kernel else None
     fewest, most = step.annealing, step.most_iterations
     settled = SETTLED_TOGETHER if len(step.levels) > 1 else SETTLED
@@ -45,8 +45,9 @@ def converge(em: EM, state: State, step: Step, progress: Progress) -> tuple[Stat
         if adaptation:
             adaptation.reweight()
         if is_settled or count >= most:
+            until_settled = until_settled or count
             if not (adaptation and adaptation.narrow()):
-                return em.updated(state), Outcome(is_sure, was_quick=count <= QUICK)
+                return em.updated(state), Outcome(is_sure, was_quick=until_settled <= QUICK)
             fewest, most = (count + more for more in AFTER_NARROWING)
         if not np.allclose(state.spectrum.log_amplitudes, before.log_amplitudes):
             em.solver.use_kernel(state.spectrum.deviations(state.waves))
