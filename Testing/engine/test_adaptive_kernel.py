@@ -75,7 +75,7 @@ def test_a_push_is_followed_with_a_landmark_beside_it_which_stays_matched():
 
 
 def test_a_search_finds_a_push_among_dense_vessels_where_the_matches_show_none(monkeypatch):
-    monkeypatch.setattr(local, "SIGNIFICANT", (np.inf, np.inf))
+    monkeypatch.setattr(local, "OVER_MEDIAN", (np.inf, np.inf))
     rng, along = np.random.default_rng(0), np.arange(15)[:, None]
     starts, ways = rng.uniform(-75, 75, (1500, 1, 3)), unit(rng.normal(size=(1500, 3)))[:, None]
     points, first = (starts + along * ways).reshape(-1, 3), np.flatnonzero(np.arange(1500 * 15) % 15 < 14)
@@ -110,7 +110,7 @@ def test_a_push_that_fills_much_of_a_small_tree_is_not_taken_for_its_noise():
 
 def test_one_stray_point_of_a_surface_is_no_dent_but_a_shallow_wide_one_is():
     spike, hollow = np.ones((2, 2000))
-    spike[1000], hollow[1000:1012] = 100, 4
+    spike[1000], hollow[1000:1012] = 100, 6.5
     assert not narrows(spike, spike > 2, is_surface=True)
     assert narrows(hollow, hollow > 2, is_surface=True)
 

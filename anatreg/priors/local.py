@@ -25,14 +25,14 @@ from anatreg.terms.springs import Springs
 NARROWEST = 0.085
 WAVELENGTH = 2.35  # in widths: waves that short hold such a Gaussian to within 3%
 REACH = 3.5  # in widths
-USUAL, LEAST_OVER_MEDIAN = 0.9, 3.75  # the quantile of the score that noise reaches
+TAIL = 0.9  # the quantile of the score that noise reaches
 PLACES_OF_A_PUSH = 30  # they are not noise, though they may fill much of a small tree
 LEAST_SHIFT = 0.35  # in sigmas of a match
-FIRST_WEIGHT, MOST_WEIGHT = 0.3, 0.5  # in widths
+MOST_WEIGHT = 0.3  # in widths; a new Gaussian starts there
 FASTEST_FALL = 0.3  # of a weight, in one estimate
 MOST_GAUSSIANS = 150
 # For vessels, and for surfaces, where a dent moves many points and a flaw in the mask moves few:
-SIGNIFICANT = 12.0, 3.0  # times the usual score
+OVER_MEDIAN, OVER_TAIL = (45.0, 35.0), (12.0, 3.0)  # the least score, in multiples
 SURE_SHIFTS = 0.5, 4.0  # matches, weighted by phi_b
 
 
@@ -64,7 +64,7 @@ class LocalKernel:
         return LocalKernel(
             torch.cat([self.middles, middles], dim=1),
             torch.cat([self.widths, widths]),
-            torch.cat([self.weights, FIRST_WEIGHT * widths]),
+            torch.cat([self.weights, MOST_WEIGHT * widths]),
         )
 
     def in_waves(self, coefficients: Tensor, waves: Waves) -> Tensor:
@@ -140,7 +140,7 @@ def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float, is_surface:
 
     Each of (8, M) `pulls` has a position, a force f_j, a stiffness d_j, and 1 if its gap is a sure shift. At w_b = 0
     the gain goes with the score |sum_j phi_b f_j|^2 / sum_j phi_b^2 d_j.
-    Neighbouring errors are alike and have heavy tails, so the score is held against what a tenth of all places reach.
+    Neighbouring errors are alike and have heavy tails, so the score is held against its own median and tail.
     """
     low = pulls[:3].min(axis=1, keepdims=True) - width
     cubes = ((pulls[:3] - low) / width + 0.5).astype(int)
@@ -153,12 +153,12 @@ def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float, is_surface:
     for axis in (1, 2, 3):
         sums = ndimage.correlate1d(sums, np.exp(-(np.arange(-2, 3) ** 2) / 2), axis, mode="constant")
     squares, held = np.square(sums[:3]).sum(axis=0), sums[3].clip(1e-20)
-    noise = np.clip(1 - PLACES_OF_A_PUSH / is_occupied.sum(), 0.5, USUAL)
+    noise = np.clip(1 - PLACES_OF_A_PUSH / is_occupied.sum(), 0.5, TAIL)
     median, tail = np.quantile((squares / held)[is_occupied], (0.5, noise))
-    usual = max(tail, LEAST_OVER_MEDIAN * median, 1e-20)
+    least = max(OVER_MEDIAN[is_surface] * median, OVER_TAIL[is_surface] * tail, 1e-18)
     is_sure = (sums[4] > SURE_SHIFTS[is_surface]) & (squares > (LEAST_SHIFT * sigma * held) ** 2)
     scores = squares / held * (is_occupied & is_sure)
     # A place brings its neighbours along. Every other one is enough, as in a face-centred packing.
     nearby = ndimage.maximum_filter(scores, 3)
-    nodes = np.argwhere((nearby > SIGNIFICANT[is_surface] * usual) & (np.indices(shape).sum(axis=0) % 2 == 0))
+    nodes = np.argwhere((nearby > least) & (np.indices(shape).sum(axis=0) % 2 == 0))
     return low + width * nodes[np.argsort(-(nearby + scores / 1000)[tuple(nodes.T)])].T
