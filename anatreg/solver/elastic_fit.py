@@ -29,6 +29,8 @@ TORN_LOOSE = 0.05  # the stretch past which an anchoring spring yields
 SLIDING = 0.0015  # how much a gap along the wall counts
 GUIDE_WEIGHT = 0.1
 FOLLOWING_FIRMNESS = 1e-3
+LEAST_STRAIN, STRAIN_PER_GAP = 0.05, 3.0
+STALLED = 0.97  # of the last iteration's distortion
 IDENTITY = np.eye(3, dtype=np.float32)
 
 
@@ -41,6 +43,11 @@ class ElasticFit:
     seen: float  # the share of the smaller side that has a counterpart
     stiffness: np.ndarray  # (3 B, 3 B): half the energy's Hessian
     gradient: np.ndarray  # (3, B): half its gradient
+
+
+def distortion_of(energy: float, gap: float) -> float:
+    """D: the strain that a fit needed and the gaps that it left, both squared."""
+    return LEAST_STRAIN**2 + energy + (STRAIN_PER_GAP * gap) ** 2
 
 
 class Organ:
@@ -65,8 +72,12 @@ def fit_elastic(
     pose: Hypothesis,
     start: np.ndarray | None = None,
     guides: tuple[np.ndarray, np.ndarray] | None = None,
+    hopeless: float = np.inf,
 ) -> ElasticFit:
-    """`seen` is the other side's surface and any vessels, posed. `guides` are (N, 3) points of both sides."""
+    """`seen` is the other side's surface and any vessels, posed. `guides` are (N, 3) points of both sides.
+
+    A fit whose distortion stalls above `hopeless` is given up.
+    """
     body, count, is_whole = organ.body, len(organ.body.nodes), pose.is_whole
     nodes = np.zeros((3, count), np.float32) if start is None else start
     surface = SurfaceMatcher(organ.surface, organ.values, organ.slopes, seen[0], is_whole)
@@ -74,6 +85,7 @@ def fit_elastic(
     guide_values = body.shape_functions(guides[0])[0] if guides else np.empty((count, 0), np.float32)
     guide_shifts = (guides[1] - guides[0]).T if guides else np.empty((3, 0))
     anchoring = FREE if not pose.is_anchored else LOOSE if pose.is_loose else ANCHORING[is_whole]
+    distortion = np.inf
     for iteration in range(MOST_ITERATIONS):
         matches = [surface.match(nodes), *(tree.match(nodes) for tree in vessels)]
         most_sigma = max(MOST_SIGMA, 0.3 * 0.6**iteration)
@@ -81,6 +93,12 @@ def fit_elastic(
         energy, gradient, turning = body.energy(nodes, keeps_volume=not is_whole)
         held_energy, held_gradient, held = _anchored(body, nodes, anchoring, is_whole)
         stiffness = body.stiffness(keeps_volume=not is_whole) + np.kron(IDENTITY, held)
+        # Vessels often lack branches, so only their robust sigma tells how well they fit.
+        gap = float(np.linalg.norm([matches[0].gap, *(own.sigma for own in matches[1:])]))
+        before, distortion = distortion, distortion_of(energy + held_energy * (not is_whole), gap)
+        is_soft = max(own.sigma for own in matches) < MOST_SIGMA or most_sigma == MOST_SIGMA
+        if is_soft and distortion > max(hopeless, STALLED * before):
+            break
         # The stiffness is that at rest. Where the body has turned it is too low, and steps would overshoot.
         alike = turning / 2 * body.laplacian + GUIDE_WEIGHT / firmnesses[0] * guide_values @ guide_values.T
         pulls = GUIDE_WEIGHT / firmnesses[0] * (guide_shifts - nodes @ guide_values) @ guide_values.T
@@ -95,12 +113,9 @@ def fit_elastic(
         system.flat[:: len(system) + 1] *= 1 + 1e-5  # keeps float32 from failing the factorisation
         step = cho_solve(cho_factor(system, check_finite=False), pulls.ravel(), check_finite=False).reshape(3, -1)
         sigma = min(own.sigma for own in matches)
-        is_soft = max(own.sigma for own in matches) < MOST_SIGMA or most_sigma == MOST_SIGMA
         if is_soft and np.square(step).sum(axis=0).mean() < max(SETTLED, SETTLED_IN_SIGMAS * sigma) ** 2:
             break
         nodes = nodes + (step / max(1, np.abs(step).max() / LONGEST_STEP)).astype(np.float32)
-    # Vessels often lack branches, so only their robust sigma tells how well they fit.
-    gap = float(np.linalg.norm([matches[0].gap, *(own.sigma for own in matches[1:])]))
     if is_whole:
         return ElasticFit(body.nodes.T, nodes, energy, gap, surface.seen, body.stiffness(False), gradient)
     return ElasticFit(body.nodes.T, nodes, energy + held_energy, gap, surface.seen, stiffness, gradient + held_gradient)

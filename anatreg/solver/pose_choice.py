@@ -30,6 +30,7 @@ ANOTHER_POSE = 0.5  # radii between two fits
 FORGIVEN = 2 / 3  # of the misfit beyond a wrong pose's; a far poorer fit is forgiven nothing
 APART = 0.97  # the mismatch of sides that hardly touch
 FAR_FROM_GIVEN = 4.0  # nats
+NO_RIVAL = 5.0  # nats behind the best
 ENDS_MATCH = 2.0  # nats against taking where two views end for anatomy
 
 
@@ -52,7 +53,11 @@ def choose_pose(
         may_be_skipped = is_in_place and hypothesis.mismatch > FAR_CLOSER * trials[0].hypothesis.mismatch
         if may_be_skipped and prior(hypothesis) + attempt.least_cost(hypothesis) > trials[0].cost:
             continue
-        trial = attempt(hypothesis)
+        if attempt.would_repeat(hypothesis):
+            continue
+        # A searched pose is always fitted to the end, since even a loser shows what chance can reach.
+        may_stop = trials and hypothesis.is_anchored
+        trial = attempt(hypothesis, trials[0].cost + NO_RIVAL - prior(hypothesis) if may_stop else np.inf)
         trial = replace(
             trial, prior=prior(hypothesis if hypothesis.is_anchored else replace(hypothesis, matrix=trial.pose))
         )

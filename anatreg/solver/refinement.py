@@ -20,13 +20,13 @@ from anatreg.pose.unchanged_part import pose_of_unchanged_part
 from anatreg.priors.elastic import ElasticPrior
 from anatreg.priors.sleeve import sleeve_around
 from anatreg.progress import Progress
-from anatreg.solver.elastic_fit import ElasticFit
+from anatreg.solver.elastic_fit import LEAST_STRAIN, ElasticFit
 from anatreg.solver.export import to_warp
 from anatreg.solver.fit import fit, follow
 from anatreg.solver.schedule import CELLS_PER_WAVE, Schedule
 from anatreg.solver.settled import Settled
 from anatreg.solver.state import Problem, State
-from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial, is_a_tube
+from anatreg.solver.trials import WHOLE_VIEW, Guides, Trial, is_a_tube
 from anatreg.solver.workspace import Workspace
 from anatreg.terms.landmarks import Guess, Landmarks
 from anatreg.terms.settings import METHODS, Settings

@@ -1,5 +1,6 @@
 """Quick deformable fits from a hypothesis: the elastic body for organs, and the coarsest levels of EM for vessels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from anatreg.pose.icp import fit_of
 from anatreg.priors.sleeve import sleeve_around
 from anatreg.procrustes import rigid_fit
 from anatreg.solver.closest_points import is_closed
-from anatreg.solver.elastic_fit import ElasticFit, Organ, fit_elastic
+from anatreg.solver.elastic_fit import ElasticFit, Organ, distortion_of, fit_elastic
 from anatreg.solver.export import to_warp
 from anatreg.solver.fit import fit
 from anatreg.solver.schedule import Schedule
@@ -30,8 +31,7 @@ from anatreg.transform.warp import apply_affine
 ORGAN_POINTS, TREE_POINTS = 1500, 2000
 AREA_OF_A_PLACE, SIDE_OF_A_PLACE = 0.6, 0.35  # on a surface, and in a tree
 SPENT_PLACES = 25  # a tree with fewer, such as a single tube, spends most of them on its pose and its bends
-LEAST_STRAIN, VERY_GOOD_STRAIN, CHANCE_STRAIN = 0.05, 0.08, 0.45
-STRAIN_PER_GAP = 3.0
+VERY_GOOD_STRAIN, CHANCE_STRAIN = 0.08, 0.45
 NO_GAP, FAR_FETCHED = 0.012, 3.0  # the second adds to the misfit
 WHOLE_VIEW = 0.6  # of an organ's surface
 SAME_GUESS = 0.5  # between two poses
@@ -72,7 +72,11 @@ class Trial:
 class Trials(Protocol):
     are_closed: bool  # both sides are, so they are probably whole
 
-    def __call__(self, hypothesis: Hypothesis) -> Trial: ...
+    def __call__(self, hypothesis: Hypothesis, hopeless: float) -> Trial:
+        """It may stop early if its cost, without the prior, stays above `hopeless`."""
+
+    def would_repeat(self, hypothesis: Hypothesis) -> bool:
+        """Whether an earlier trial had the same start and the same rules."""
 
     def least_cost(self, hypothesis: Hypothesis) -> float:
         """What a very good fit would get, without the prior."""
@@ -85,9 +89,10 @@ class OrganTrials:
         self._organ, self._from_large = Organ(*whole), np.linalg.inv(large.to_world)
         self._is_complete = False  # a fit of the whole has left no gap, so the smaller side is no part
         self._guesses: list[tuple[np.ndarray, Guides]] = []
+        self._free_starts: list[tuple[Guides, bool]] = []  # of the trials that no spring held, and whether whole
         self.are_closed = self._organ.is_closed and is_closed(self._seen[0])
 
-    def __call__(self, hypothesis: Hypothesis) -> Trial:
+    def __call__(self, hypothesis: Hypothesis, hopeless: float) -> Trial:
         organ, large, from_small = self._organ, self._large, self._from_large @ hypothesis.matrix
 
         def entered(pairs: Guides) -> tuple[np.ndarray, np.ndarray]:
@@ -97,26 +102,33 @@ class OrganTrials:
         first = self._guess(hypothesis) if self._guesser else None
         start = organ.following(entered(first)) if first else None
         guides = self._guides and entered(self._guides)
-        result = fit_elastic(organ, seen, hypothesis, start, guides)
+        places = self._places(hypothesis)
+        most_distortion = CHANCE_STRAIN**2 * math.exp(min(2 * hopeless / places, 50))
+        result = fit_elastic(organ, seen, hypothesis, start, guides, most_distortion)
+        if first and not hypothesis.is_anchored:
+            self._free_starts.append((first, hypothesis.is_whole))
         self._is_complete |= self.are_closed and hypothesis.is_whole and result.gap < NO_GAP
 
         body, some = organ.body, every_nth(len(organ.surface), 500)
         is_tissue = body.shares > 0.5 * body.shares.max()
         starts = np.vstack([organ.surface.positions[some], body.cells[is_tissue]])
         ends = starts + (result.displacements @ np.hstack([organ.values[:, some], body.values[:, is_tissue]])).T
-        distortion = LEAST_STRAIN**2 + result.energy + (STRAIN_PER_GAP * result.gap) ** 2
         # A closed surface is a part only where something was cut away, and the rest then fits closely.
         is_far_fetched = self.are_closed and not hypothesis.is_whole and result.gap > 2 * NO_GAP
         is_mostly_seen = self._small.amount * hypothesis.scale**2 > WHOLE_VIEW * large.amount
         return Trial(
             hypothesis,
-            self._places(hypothesis) * result.seen,
-            np.log(distortion / CHANCE_STRAIN**2) + FAR_FETCHED * is_far_fetched,
+            places * result.seen,
+            np.log(distortion_of(result.energy, result.gap) / CHANCE_STRAIN**2) + FAR_FETCHED * is_far_fetched,
             (apply_affine(np.linalg.inv(from_small), ends), apply_affine(large.to_world, starts)),
             large.to_world @ rigid_fit(ends, starts) @ from_small,
             result,
             first if is_mostly_seen and not organ.vessels else None,
         )
+
+    def would_repeat(self, hypothesis: Hypothesis) -> bool:
+        starts = [start for start, is_whole in self._free_starts if is_whole == hypothesis.is_whole]
+        return not hypothesis.is_anchored and any(start is self._guess(hypothesis) for start in starts)
 
     def least_cost(self, hypothesis: Hypothesis) -> float:
         if self._is_complete and not hypothesis.is_whole:
@@ -151,7 +163,7 @@ class TreeTrials:
         sides = [side.pooled(TREE_POINTS) for side in self._sides]
         return sides, [side.points() for side in sides]
 
-    def __call__(self, hypothesis: Hypothesis) -> Trial:
+    def __call__(self, hypothesis: Hypothesis, hopeless: float = np.inf) -> Trial:
         (small, large), (own, other) = self._pooled
         space = Workspace.of(small, large, hypothesis, small_gives_centres=True)
         problem = Problem(
@@ -166,6 +178,9 @@ class TreeTrials:
         places = _places_in((own.positions - small.spread.centre) @ small.spread.axes * (hypothesis.scale / radius))
         misfit = 2 * np.log(1 - closeness + TREE_STRAIN_COST * strain + 0.1)
         return Trial(hypothesis, places, misfit, (own.positions, mapped.positions))
+
+    def would_repeat(self, hypothesis: Hypothesis) -> bool:
+        return False
 
     def least_cost(self, hypothesis: Hypothesis) -> float:
         return -np.inf
