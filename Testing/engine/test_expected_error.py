@@ -4,13 +4,14 @@ from functools import cache
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from clouds import INSIDE_LUMP, LUMP, TREE, coverage, ellipsoid, error, lump, same, single_vessel, tree, wiggled
 from point_sets import bend, dent
 from scipy.spatial.transform import Rotation
 
 import anatreg
-from anatreg.geometry.arrays import sums_of_each, unit
-from anatreg.geometry.triangles import area_vectors, arrays_of
+from anatreg.geometry.arrays import unit
+from anatreg.phantoms.organ import organ_pair
 from anatreg.space import flip_points
 
 TOP = LUMP[LUMP[:, 2].argmax()]
@@ -87,12 +88,36 @@ def test_tissue_that_was_pulled_into_a_shallow_resection_is_within_its_bound():
     assert result.expected_error(bend(beneath)).mean() > 2 * result.expected_error(bend(-beneath)).mean()
 
 
+def test_a_mask_that_was_upsampled_from_thick_slices_is_as_good_as_those_slices():
+    def upsampled(mask):
+        thick = mask[:, :, ::2]
+        return sitk.Expand(thick, [1, 1, round(thick.GetSpacing()[2])], sitk.sitkNearestNeighbor)
+
+    pair = organ_pair()
+    result = anatreg.register_shapes(upsampled(pair.moving), upsampled(pair.fixed))
+    assert result.quality.verdict == "good" and result.quality.outlook.typical < 2.5
+    assert error(result, pair.moving_landmarks, pair.fixed_landmarks) < 2.2
+
+
+def test_noisy_normals_are_not_taken_for_a_symmetry():
+    sides = (lump(lambda points, seed=seed: np.random.default_rng(seed).normal(points, 0.8)) for seed in (0, 1))
+    assert anatreg.register_shapes(*sides).quality.outlook.typical < 1.6
+
+
+def test_a_tool_that_pushes_into_a_patch_does_not_make_the_far_side_look_lost():
+    pushed, far = dent(TOP, np.array([0, 0, -14.0]), 18), INSIDE_LUMP[INSIDE_LUMP[:, 2] < -10]
+    result = anatreg.register_shapes(lump(), lump(pushed, np.linalg.norm(LUMP - TOP, axis=1) < 45))
+    assert coverage(result, far, pushed(far)) > 0.8
+    assert np.median(result.error_bound(far)) < 3 * error(result, far, pushed(far))
+
+
 def test_an_outline_that_was_drawn_further_out_widens_the_bound():
-    vertices, faces = arrays_of(lump())
-    normals = unit(sums_of_each(faces.ravel(), area_vectors(vertices, faces).repeat(3, axis=0)))
-    result, rim = anatreg.register_shapes(lump(), lump(lambda points: bend(points + 2 * normals))), 0.9 * LUMP[::9]
-    assert error(result, rim, bend(rim)) > 1.5
-    assert coverage(result, rim, bend(rim)) > 0.9
+    radii = np.array([60, 45, 35])
+    result = anatreg.register_shapes(ellipsoid(radii), ellipsoid(radii + 2))
+    rim = 0.9 * radii * unit(LUMP[::9])
+    assert error(result, rim, rim) > 1.5
+    assert coverage(result, rim, rim) > 0.9
+    assert result.expected_error([0, 0, 0]) > 1.5  # it has changed size, for all that the surface shows
 
 
 def test_a_push_that_the_fit_did_not_follow_widens_the_bound_there():
@@ -107,11 +132,42 @@ def test_a_push_that_the_fit_did_not_follow_widens_the_bound_there():
     assert np.median(result.expected_error(TREE.positions)) < 1
 
 
+def test_the_bound_is_wider_where_two_trees_share_little():
+    along = TREE.positions[:, 0]
+    low, high = np.quantile(along, [0.3, 0.7])
+    result = anatreg.register_vessels(tree(same, along > low), tree(bend, along < high))
+    assert coverage(result, TREE.positions, bend(TREE.positions)) > 0.87
+
+
+def test_the_bound_allows_for_ripples_between_the_vessels():
+    def rippled(points):
+        return bend(points) + 0.8 * np.sin(np.roll(points, 1, axis=1) / 6)
+
+    between = np.random.default_rng(0).normal(TREE.positions[::5], 5)
+    assert coverage(anatreg.register_vessels(tree(), tree(rippled)), between, rippled(between)) > 0.72
+
+
+def test_slight_waves_that_the_fit_follows_leave_the_bound_tight():
+    def waved(points):
+        return bend(points) + np.sin(np.roll(points, 1, axis=1) / 22)
+
+    assert np.median(anatreg.register_shapes(lump(), lump(waved)).error_bound(waved(1.5 * INSIDE_LUMP))) < 0.4
+
+
+def test_a_guiding_landmark_shows_that_a_dent_is_no_resection():
+    dented = dent(TOP, np.array([0, 0, -9.0]), 15)
+    pair = {"moving_landmarks": TOP[None], "fixed_landmarks": dented(TOP[None])}
+    results = (anatreg.register_shapes(lump(), lump(dented), **pair, landmark_use=use) for use in ("check", "guide"))
+    alone, guided = (result.error_bound(dented(TOP[None]) - 1) for result in results)
+    assert guided < alone / 3
+
+
 def test_the_margin_is_the_highest_bound_of_a_structure_and_the_summary_speaks_of_targets():
     result, tumour = patch(), bend(INSIDE_LUMP[:30])
     margin = result.margin(tumour)
     assert margin == result.error_bound(tumour).max()
     assert f"at the {{lesion}}. A margin of {margin:.2g} mm" in result.summary({"the {lesion}": tumour})
+    assert "at structure 123." in result.summary({123: tumour})
     assert "at the target." in result.summary(tumour)
     assert result.summary({"a": bend(LUMP[[LUMP[:, 1].argmin()]]), "b": tumour}).endswith("mm at b.")
 

@@ -12,7 +12,7 @@ from anatreg.options import ORGAN
 from anatreg.points import OrientedPoints
 from anatreg.priors.interior import interior_of
 from anatreg.quality.bodies import BodyQuality
-from anatreg.quality.sentences import Sentence, say
+from anatreg.quality.sentences import Sentence, say, structure_called
 from anatreg.quality.uncertainty import Errors
 from anatreg.transform.warp import Warp, apply_affine
 
@@ -53,7 +53,11 @@ def outlook_in(bodies: Sequence[BodyQuality], tissue: np.ndarray, errors: Errors
     place, body = tissue[worst], bodies[errors.owners(tissue[[worst]])[0]]
     offset = place - tissue.mean(axis=0)
     axis = int(np.abs(offset).argmax())
-    where = SIDES[axis][int(offset[axis] > 0)] if len(bodies) == 1 else say("in {name}", name=body.names[0])
+    where = (
+        SIDES[axis][int(offset[axis] > 0)]
+        if len(bodies) == 1
+        else say("in {name}", name=structure_called(body.names[0]))
+    )
     figures = {"typical": typical, "region": _region(bodies), "highest": bounds[worst], "where": where}
     if blind := _side_that_lacks(body, place):
         words = "Expect about {typical} mm {region}, and up to {highest} mm {where}, which {side} does not show."
@@ -72,7 +76,10 @@ def outlook_at(targets: Mapping[str, np.ndarray], errors: Errors) -> Outlook:
     if len(targets) == 1:
         words = "Expect about {typical} mm at {name}. A margin of {highest} mm holds it nine times in ten."
     return Outlook(
-        typical, highest, place, say(words, typical=typical, highest=highest, name=name or say("the target"))
+        typical,
+        highest,
+        place,
+        say(words, typical=typical, highest=highest, name=structure_called(name) or say("the target")),
     )
 
 
@@ -89,7 +96,9 @@ def _region(bodies: Sequence[BodyQuality]) -> Sentence:
         return say("in these structures")
     if ORGAN not in bodies[0].matchings:
         return say("along the vessels")
-    return say("inside {name}", name=name) if (name := bodies[0].names[0]) else say("inside the organ")
+    return (
+        say("inside {name}", name=structure_called(name)) if (name := bodies[0].names[0]) else say("inside the organ")
+    )
 
 
 def _side_that_lacks(body: BodyQuality, place: np.ndarray) -> Sentence | None:

@@ -17,6 +17,11 @@ def say(template: str, **values: float | str | Sentence) -> Sentence:
     }
 
 
+def structure_called(name: str) -> str | Sentence:
+    """A label alone would read as a figure."""
+    return say("structure {label}", label=name) if name.isdigit() else name
+
+
 def text_of(*sentences: Mapping[str, Any], translate: Callable[[str], str] = str) -> str:
     return " ".join(
         translate(sentence["template"]).format_map(
