@@ -158,6 +158,8 @@ def _places_to_narrow(pulls: np.ndarray, width: float, sigma: float, is_surface:
     least = max(OVER_MEDIAN[is_surface] * median, OVER_TAIL[is_surface] * tail, 1e-18)
     is_sure = (sums[4] > SURE_SHIFTS[is_surface]) & (squares > (LEAST_SHIFT * sigma * held) ** 2)
     scores = squares / held * (is_occupied & is_sure)
+    if scores.max() <= least:
+        return np.empty((3, 0))
     # A place brings its neighbours along. Every other one is enough, as in a face-centred packing.
     nearby = ndimage.maximum_filter(scores, 3)
     nodes = np.argwhere((nearby > least) & (np.indices(shape).sum(axis=0) % 2 == 0))
