@@ -42,6 +42,10 @@ def unfold(coefficients: Tensor) -> Tensor:
                 coefficients = coefficients + step
             else:
                 coefficients = 0.9 * coefficients  # only a hopeless fit gets here; it ends at the identity at worst
+        # Most fits need no lift between the nodes, and a look around the low ones shows that.
+        low = torch.nonzero(~(found > CLEARLY_SAFE)) // refinement
+        if determinants(coefficients[_region_around(low)], 2).min() >= FLOORS[2]:
+            break
     return coefficients
 
 
@@ -76,11 +80,15 @@ def _is_gentle(coefficients: Tensor) -> bool:
     return bool(np.isfinite(bounds).all() and (1 - np.abs(np.linalg.eigvals(bounds)).max()) ** 3 > FLOORS[1])
 
 
+def _region_around(nodes: Tensor) -> tuple[slice, ...]:
+    """The coefficients that act at and near (N, 3) `nodes`, counted as `determinants` does."""
+    first, last = (nodes.amin(0) - BLUR_PASSES).clamp_min(0).tolist(), (nodes.amax(0) + 4 + BLUR_PASSES).tolist()
+    return tuple(slice(a, b) for a, b in zip(first, last, strict=True))
+
+
 def _lift(coefficients: Tensor, found: Tensor, refinement: int, aim: float) -> Tensor:
     """A smooth Newton step on the squared shortfall of the determinant, worked out around the low places only."""
-    low = torch.nonzero(found < aim) // refinement
-    first, last = (low.amin(0) - BLUR_PASSES).clamp_min(0).tolist(), (low.amax(0) + 4 + BLUR_PASSES).tolist()
-    region = tuple(slice(a, b) for a, b in zip(first, last, strict=True))
+    region = _region_around(torch.nonzero(found < aim) // refinement)
     with torch.inference_mode(False), torch.enable_grad():
         near = coefficients[region].clone().requires_grad_()
         shortfall = (aim - determinants(near, refinement)).clamp_min(0).square().sum() / 2
