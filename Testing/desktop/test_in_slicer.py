@@ -15,6 +15,8 @@ FILES = [
     "faults",
     "mending",
     "several",
+    "judging",
+    "motion",
     "documents",
     "self_tests",
 ]  # the first needs a fresh Slicer

@@ -8,17 +8,20 @@ from scipy.spatial.transform import Rotation
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData, vtkPolyData
 from vtkmodules.vtkCommonTransforms import vtkTransform
+from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 from anatreg.geometry.polylines import polyline_model
 from anatreg.phantoms.vessels import vessel_tree
+from anatreg.scene import arrays
 from anatreg.scene.label_images import ijk_to_ras, voxels_of
-from anatreg.scene.nodes import matrix_of, nodes_of
+from anatreg.scene.nodes import matrix_of, nodes_of, remove
 from anatreg.scene.transforms import to_world
 from anatreg.scene.workspace import Workspace
 from anatreg.transform.warp import affine_from
 
 TREE = vessel_tree(0, tips=24)
 TURN_AND_SHIFT = affine_from(Rotation.from_rotvec([0.2, -0.3, 0.5]).as_matrix(), np.array([30.0, -20, 10]))
+IN_PLACE, SWAY = np.eye(4), (0, 0.25, 0.5, 0.75)
 AWKWARD_NAME = '<b>Foie</b> "é" 100% ;'  # no ampersand, or the user's own node would spoil a saved scene
 
 
@@ -31,7 +34,7 @@ def new_scene():
     scene, application = slicer.vtkMRMLScene(), slicer.vtkSlicerApplicationLogic()
     application.SetMRMLScene(scene)
     scene.logics = [application]  # they live as long as the scene
-    for name in ("MarkupsLogic", "ColorLogic", "TransformLogic", "SegmentationsModuleLogic"):
+    for name in ("MarkupsLogic", "ColorLogic", "TransformLogic", "SegmentationsModuleLogic", "SequencesLogic"):
         scene.logics.append(logic := getattr(slicer, f"vtkSlicer{name}")())
         logic.SetMRMLApplicationLogic(application)
         logic.SetMRMLScene(scene)
@@ -97,6 +100,34 @@ def save_and_reopen(scene, folder):
     reopened.SetDataIOManager(manager)
     assert reopened.ReadFromMRB(str(folder / "scene.mrb"))
     return reopened
+
+
+def add_sequence(scene, name, frames):
+    """Of these nodes, which leave the scene. Returns the browser and the proxy node."""
+    sequence, browser = (scene.AddNewNodeByClass(f"vtkMRMLSequence{kind}Node", name) for kind in ("", "Browser"))
+    for number, frame in enumerate(frames):
+        sequence.SetDataNodeAtValue(frame, str(number))
+        remove(frame)
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    return browser, browser.GetProxyNode(sequence)
+
+
+def swayed(points, frame):
+    """Where points of the tree lie in that frame of its sequence."""
+    return points + SWAY[frame] * (bend(points) - points)
+
+
+def add_swaying_tree(scene):
+    trees = (polyline_model(swayed(TREE.positions, k), TREE.edges, TREE.radii) for k in range(len(SWAY)))
+    return add_sequence(scene, "sway", [add_model(scene, "frame", tree) for tree in trees])
+
+
+def add_egg(scene, name, radii=(60.0, 40, 25), turn=IN_PLACE):
+    """An ellipsoid, which fits itself in four poses."""
+    ball = vtkSphereSource(radius=1, theta_resolution=40, phi_resolution=40).update().output
+    arrays.set_points(ball, arrays.points_of(ball) * radii @ turn[:3, :3].T + turn[:3, 3])
+    ball.GetPointData().Initialize()
+    return add_model(scene, name, ball)
 
 
 class Study:

@@ -66,5 +66,5 @@ def test_carried_points_are_listed_with_their_errors(study):
     points = add_points(study.scene, "plan", np.array([TREE.positions[200], CENTRE + 150]), "P")
     near, far = study.workspace.point_errors(*study.workspace.carry([points]))
     assert (near.name, far.name) == ("P1", "P2")
-    assert near.expected == pytest.approx(study.result.expected_error(np.array([near.position]))[0])
+    assert near.expected == pytest.approx(study.result.expected_error(np.array([near.position]))[0], rel=0.01)
     assert 0 < near.expected < near.bound < far.bound

@@ -16,8 +16,6 @@ from anatreg.files.segments import loose_name
 from anatreg.points import PointPairs
 from anatreg.space import to_lps
 
-LandmarkSource = str | PathLike[str] | np.ndarray
-
 POINT_READERS: dict[str, Callable[[Path], MarkupsFile | PointTable]] = {
     ".mrk.json": read_markups_file,
     ".fcsv": read_fcsv,
@@ -32,6 +30,9 @@ class LandmarkList:
     positions: np.ndarray  # (N, 3) in LPS, and NaN for a point that is listed but not placed
 
 
+LandmarkSource = str | PathLike[str] | np.ndarray | LandmarkList
+
+
 def load_landmark_pairs(moving: LandmarkSource | None, fixed: LandmarkSource | None, space: str) -> PointPairs | None:
     """`space` is that of bare arrays: files state their own."""
     if moving is None and fixed is None:
@@ -44,6 +45,8 @@ def load_landmark_pairs(moving: LandmarkSource | None, fixed: LandmarkSource | N
 
 
 def load_landmarks(source: LandmarkSource, role: str, space: str) -> LandmarkList:
+    if isinstance(source, LandmarkList):
+        return source
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
         points = POINT_READERS[readable_extension(path, tuple(POINT_READERS))](path)

@@ -16,6 +16,7 @@ from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node
 from anatreg.scene.result_tables import target_rows
 from anatreg.scene.saved_result import SavedResult
+from anatreg.scene.steps import Steps, finished
 from anatreg.scene.target_errors import PointError
 
 SEE_THROUGH = 0.3  # the overlay's opacity once something has been carried into it
@@ -45,7 +46,12 @@ class CarryTab:
 
     @property
     def _to(self) -> str:
-        return ("fixed", "moving")[self._ui.directionCombo.currentIndex]
+        is_back = self._ui.directionCombo.currentIndex and not self._logic.currentResult().is_sequence
+        return "moving" if is_back else "fixed"
+
+    @property
+    def _is_live(self) -> bool:
+        return self._ui.liveCheck.checked or self._logic.currentResult().is_sequence
 
     def _turn_round(self) -> None:
         self.forget()
@@ -69,23 +75,25 @@ class CarryTab:
         failed = result.verdict == "failed"
         ui.carryButton.enabled = bool(ticked) and not failed
         has_volume = any(node.IsA("vtkMRMLVolumeNode") for node in ticked)
-        ui.gridCheck.visible = has_volume and bool(result.scans[self._to == "fixed"]) and not ui.liveCheck.checked
-        show_text(
-            ui.carryHint, _("A failed result is not applied to your data.") if failed else _("Tick what to carry:")
+        ui.gridCheck.visible = has_volume and bool(result.scans[self._to == "fixed"]) and not self._is_live
+        ui.directionCombo.visible = ui.liveCheck.visible = not result.is_sequence
+        hint = (
+            _("Tick what lies in frame 0, and should move along:") if result.is_sequence else _("Tick what to carry:")
         )
+        show_text(ui.carryHint, _("A failed result is not applied to your data.") if failed else hint)
 
     def _carry(self) -> None:
         ui, nodes = self._ui, self._ticked()
         with reporting_to(ui.resultMessage):
             grid = "scan" if ui.gridCheck.checked else "own"
-            job = self._logic.workspace.prepare_carry(nodes, to=self._to, live=ui.liveCheck.checked, grid=grid)
+            job = self._logic.workspace.prepare_carry(nodes, to=self._to, live=self._is_live, grid=grid)
             if any(crossing.resamplings for crossing in job.crossings):
                 self._start(job.run, partial(self._arrive, job), [job.transform, *nodes])
             else:
-                self._arrive(job, job.run())
+                finished(self._arrive(job, job.run()))
 
-    def _arrive(self, job: CarryJob, images: list[Any]) -> None:
-        ui, copies = self._ui, self._logic.publishCarry(job, images)
+    def _arrive(self, job: CarryJob, images: list[Any]) -> Steps[None]:
+        ui, copies = self._ui, (yield from self._logic.publishingCarry(job, images))
         for row in range(ui.carryList.count):
             ui.carryList.item(row).setCheckState(qt.Qt.Unchecked)
         if self._logic.workspace.is_on_show:

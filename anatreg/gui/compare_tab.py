@@ -32,7 +32,6 @@ class CompareTab:
         ui.deformationCombo.connect("currentIndexChanged(int)", lambda i: self._change(deformation=DEFORMATIONS[i]))
         ui.scansCombo.connect("currentIndexChanged(int)", lambda i: self._change(scans=SCAN_MODES[i]))
         ui.compareCombo.connect("currentIndexChanged(int)", lambda i: self._act(lambda: self._compare_with(i)))
-        ui.worstFitButton.clicked.connect(lambda: self._act(logic.showWorstFit))
         ui.showButton.clicked.connect(lambda: self._change())
 
     def refresh(self, result: SavedResult) -> None:

@@ -9,11 +9,11 @@ from slicer.i18n import tr as _
 from anatreg.gui.installation import offer_torch
 from anatreg.gui.landmark_tool import LandmarkTool
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.gui.messages import reporting_to, show_text
+from anatreg.gui.messages import reporting_to, show_message, show_text
 from anatreg.gui.runner import Starter
 from anatreg.gui.side_picker import SidePicker
-from anatreg.gui.tables import fill_table
-from anatreg.scene.landmark_pairs import LandmarkPair
+from anatreg.gui.tables import fill_table, mark_row
+from anatreg.scene.landmark_pairs import LandmarkPair, twin_of
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.regions import REGION_CLASSES
 from anatreg.scene.result_tables import landmark_rows
@@ -34,6 +34,8 @@ class CorrectTab:
         ui.landmarkTable.cellClicked.connect(self._jump_to)
         ui.landmarkTable.itemSelectionChanged.connect(self._update_controls)
         ui.removePairButton.clicked.connect(self._remove_pair)
+        ui.adviceButton.clicked.connect(self._advise)
+        ui.rivalButton.clicked.connect(self._refit)
         ui.boxButton.clicked.connect(self._add_box)
         ui.refitButton.clicked.connect(self._refit)
 
@@ -51,13 +53,15 @@ class CorrectTab:
 
     def refresh(self, result: SavedResult) -> None:
         fitted = result.landmarks
-        marked = [_with_residual(pair, fitted) for pair in self._logic.workspace.marks.pairs()]
-        listed = marked + [pair for pair in fitted if pair.use != "correction"]
+        marked = [twin_of(pair, fitted) or pair for pair in self._logic.workspace.marks.pairs()]
+        listed = marked + sorted((one for one in fitted if one.use != "correction"), key=lambda one: not one.disagrees)
         if listed != self._listed or not listed:
             self._listed = listed
             header, *rows = landmark_rows(listed)
             self._ui.landmarkTable.clearSelection()
             fill_table(self._ui.landmarkTable, header, rows, most_rows=3)
+            for row in (row for row, pair in enumerate(listed) if pair.disagrees):
+                mark_row(self._ui.landmarkTable, row)
         self._update_controls()
 
     def end_task(self) -> None:
@@ -88,6 +92,8 @@ class CorrectTab:
             return _("Click the place that is wrong, in the After views.")
         if task == "aligning":
             return _("Drag the arrows and rings in the right views, then press Fit again.")
+        if self._logic.currentResult().is_sequence:
+            return _("A sequence cannot be corrected. Mend its outlines, and register it again.")
         if any(pair.residual is None for pair in self._listed):
             return _("Drag the new point to where it belongs, or press Fit again.")
         return _("Mark the same place on both sides, and the fit follows. Three pairs mend a wrong pose.")
@@ -110,8 +116,8 @@ class CorrectTab:
         self.end_task()
         workspace = self._logic.workspace
         fitted = [pair for pair in workspace.current.landmarks if pair.use == "correction"]
-        marked = [_with_residual(pair, fitted) for pair in workspace.marks.pairs()]
-        if len(marked) != len(fitted) or any(pair.residual is None for pair in marked):
+        marked = workspace.marks.pairs()
+        if len(marked) != len(fitted) or not all(twin_of(pair, fitted) for pair in marked):
             self._refit()
 
     def _selected_pair(self) -> int | None:
@@ -129,6 +135,19 @@ class CorrectTab:
         views, pair = self._logic.workspace.views, self._listed[row]
         views.jump_to(np.array(pair.moving), BEFORE)
         views.jump_to(np.array(pair.fixed), AFTER)
+
+    def _advise(self) -> None:
+        with reporting_to(self._ui.resultMessage):
+            offer_torch()
+            self.end_task()
+            advice, result = self._logic.workspace.prepare_advice(), self._logic.currentResult()
+            self._start(advice.run, self._show_advice, [result.node])
+
+    def _show_advice(self, place: np.ndarray) -> None:
+        self._logic.showAdvice(place)
+        show_message(
+            self._ui.resultMessage, _("Add a pair near the rings, at a place that you can tell on both sides.")
+        )
 
     def _add_box(self) -> None:
         with reporting_to(self._ui.resultMessage):
@@ -152,12 +171,5 @@ class CorrectTab:
                 leave_out_of=REGION_SIDES[self._ui.regionSideCombo.currentIndex],
             )
             self._start(
-                job.run, partial(self._logic.publish, job), [job.corrects, *(one.node for one in job.selections)]
+                job.run, partial(self._logic.publishing, job), [job.corrects, *(one.node for one in job.selections)]
             )
-
-
-def _with_residual(pair: LandmarkPair, fitted: list[LandmarkPair]) -> LandmarkPair:
-    """The pair as the result has it, or as it is if it was placed or moved since."""
-    places = [pair.moving, pair.fixed]
-    same = (one for one in fitted if one.use == pair.use and np.allclose([one.moving, one.fixed], places, atol=0.01))
-    return next(same, pair)

@@ -7,13 +7,15 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
+from anatreg.gui.exporting import exporting
 from anatreg.gui.logic import RegistrationLogic
-from anatreg.gui.messages import reporting_to, show_message
+from anatreg.gui.messages import show_message
+from anatreg.gui.runner import Starter
 
 
 class ExportTab:
-    def __init__(self, ui: Any, logic: RegistrationLogic) -> None:
-        self._ui, self._logic = ui, logic
+    def __init__(self, ui: Any, logic: RegistrationLogic, start: Starter) -> None:
+        self._ui, self._logic, self._start = ui, logic, start
         ui.exportReportButton.clicked.connect(lambda: self._export("report.html", _("Web page")))
         ui.exportTableButton.clicked.connect(lambda: self._export("figures.csv", _("Table")))
         ui.exportTransformButton.clicked.connect(lambda: self._export("transform.h5", _("ITK transform")))
@@ -24,7 +26,8 @@ class ExportTab:
         dialog.setAcceptMode(qt.QFileDialog.AcceptSave)
         dialog.defaultSuffix = start.suffix
         if dialog.exec():
-            with reporting_to(self._ui.resultMessage):
-                self._logic.export(path := dialog.selectedFiles()[0])
-                show_message(self._ui.resultMessage, _("Saved: {name}").format(name=Path(path).name))
+            path = Path(dialog.selectedFiles()[0])
+            saved = _("Saved: {name}").format(name=path.name)
+            nodes = [self._logic.currentResult().transformNode]
+            self._start(exporting(self._logic, path), lambda _none: show_message(self._ui.resultMessage, saved), nodes)
         dialog.deleteLater()

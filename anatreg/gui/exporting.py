@@ -12,9 +12,9 @@ from slicer.i18n import tr as _
 from anatreg.errors import InputError
 from anatreg.files.exports import write_table
 from anatreg.files.whole import whole_file
-from anatreg.gui.histogram import histogram_picture
-from anatreg.gui.view_widgets import picture_of_views
+from anatreg.gui.view_widgets import picturing_views
 from anatreg.scene.report_page import write_report
+from anatreg.scene.steps import Steps
 from anatreg.scene.workspace import Workspace
 
 
@@ -28,7 +28,7 @@ class Presenter(Protocol):
     def restoreViews(self) -> None: ...
 
 
-def export(logic: Presenter, destination: str | PathLike[str]) -> None:
+def exporting(logic: Presenter, destination: str | PathLike[str]) -> Steps[None]:
     path, workspace = Path(destination), logic.workspace
     result = workspace.up_to_date()
     match path.suffix.lower():
@@ -38,13 +38,15 @@ def export(logic: Presenter, destination: str | PathLike[str]) -> None:
         case ".csv":
             write_table(path, result.report)
         case ".html":
-            write_report(path, result, workspace.target_errors(), _pictures(logic))
+            pictures = yield from _picturing(logic)
+            yield "Writing", 1.0
+            write_report(path, workspace.up_to_date(), workspace.target_errors(), pictures)
         case _:
             raise InputError(_("{path} must end in .h5, .csv or .html.").format(path=path))
     result.settle()
 
 
-def _pictures(logic: Presenter) -> dict[str, bytes]:
+def _picturing(logic: Presenter) -> Steps[dict[str, bytes]]:
     workspace, pictures = logic.workspace, {}
     captions = {
         "sides": _("Moving in orange, fixed in blue or white, and parts with no counterpart in pink"),
@@ -54,20 +56,28 @@ def _pictures(logic: Presenter) -> dict[str, bytes]:
     if slicer.app.layoutManager() and workspace.overlay.models:
         if workspace.task:
             logic.beginTask("")
+        if browser := workspace.current.browser:
+            browser.SetPlaybackActive(False)
+        workspace.marks.point_out(None)
         look, was_on_show = workspace.overlay.look, workspace.views.owner == workspace.kind
         layout = {} if look.side_by_side else {"side_by_side": True}  # changing it would reset the user's camera
         try:
-            for colouring, caption in captions.items():
+            for number, (colouring, caption) in enumerate(captions.items()):
+                yield (stage := ("Taking pictures", number / len(captions)))
                 logic.showResult(
                     colouring=colouring, morph=1.0, opacity=look.opacity if colouring == "sides" else 1.0, **layout
                 )
-                pictures[caption] = _png(picture_of_views())
+                picture = yield from picturing_views(stage)
+                yield stage
+                pictures[caption] = _png(picture)
         finally:
-            logic.showResult(**{name: old for name, old in asdict(look).items() if layout or name != "side_by_side"})
+            if workspace.is_drawn:  # the user may have left, or closed the scene
+                logic.showResult(
+                    **{name: old for name, old in asdict(look).items() if layout or name != "side_by_side"}
+                )
             if not was_on_show:
                 logic.restoreViews()
-    histogram = histogram_picture(workspace.current.histogram, 480, 200, qt.QColor("black"), qt.QColor("white"))
-    return pictures | {_("Distances before and after"): _png(histogram)}
+    return pictures
 
 
 def _png(picture: qt.QImage) -> bytes:

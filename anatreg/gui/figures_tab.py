@@ -1,19 +1,19 @@
 """The tab with a result's tables and histogram."""
 
+from functools import cached_property
 from typing import Any
 
 import qt
 from slicer.i18n import tr as _
 
 from anatreg.files.exports import listed_structures, table_rows
-from anatreg.gui.histogram import histogram_picture
+from anatreg.gui.distance_plot import DistancePlot
 from anatreg.gui.messages import show_text
 from anatreg.gui.tables import fill_table, widen_to_fit
 from anatreg.scene.result_tables import detail_rows, overview_rows
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.structure_colours import colour_of
 
-HISTOGRAM_SIZE = 320, 130
 MOST_STRUCTURES = 8
 
 
@@ -29,9 +29,11 @@ class FiguresTab:
         header, *rows = table_rows(report)
         fill_table(ui.figuresTable, header, rows)
         widen_to_fit(ui.figuresTable)
-        ink = ui.histogramLabel.palette.color(qt.QPalette.WindowText)
-        picture = histogram_picture(result.histogram, *HISTOGRAM_SIZE, ink, qt.QColor(0, 0, 0, 0))
-        ui.histogramLabel.setPixmap(qt.QPixmap.fromImage(picture))
+        self.plot.show(result.histogram)
+
+    @cached_property
+    def plot(self) -> DistancePlot:
+        return DistancePlot(self._ui.plotHolder)
 
     def _show_structures(self, structures: list[dict[str, Any]]) -> None:
         table, self._structures = self._ui.structureTable, structures

@@ -16,6 +16,7 @@ from anatreg.scene.examples import Example
 from anatreg.scene.nodes import Node
 from anatreg.scene.saved_result import LANDMARKS, TITLES, Input, SavedResult
 from anatreg.scene.scans import own_scans
+from anatreg.scene.sequences import Playback
 from anatreg.scene.store import Store
 
 STEPS_PER_DECADE = 10  # of the stiffness slider
@@ -73,6 +74,8 @@ class Form:
             selector.connect("currentNodeChanged(vtkMRMLNode*)", self._changed)
         for signal in (
             ui.pairCheck.toggled,
+            ui.sequenceCheck.toggled,
+            ui.cyclicCheck.toggled,
             ui.mirrorCheck.toggled,
             ui.stiffnessSlider.valueChanged,
             ui.weightsPath.currentPathChanged,
@@ -87,14 +90,19 @@ class Form:
         return self._loading
 
     @property
+    def is_sequence(self) -> bool:
+        """Whether the moving side is to be followed through its frames, with no fixed side."""
+        return self._ui.sequenceCheck.checked and bool(Playback.of(self.moving.node))
+
+    @property
     def can_pair(self) -> bool:
         """Whether the ticked segments are several, with a name in common."""
         moving, fixed = ({loose_name(one.name) for one in side.ticked} for side in (self.moving, self.fixed))
-        return bool(moving & fixed) and max(len(moving), len(fixed)) > 1
+        return bool(moving & fixed) and max(len(moving), len(fixed)) > 1 and not self.is_sequence
 
     @property
     def scans(self) -> tuple[Node | None, Node | None]:
-        return self._ui.movingScan.currentNode(), self._ui.fixedScan.currentNode()
+        return None if self.is_sequence else self._ui.movingScan.currentNode(), self._ui.fixedScan.currentNode()
 
     def is_set_to(self, result: SavedResult) -> bool:
         """Whether the chosen structures are that result's."""
@@ -110,6 +118,7 @@ class Form:
         for side, (node, segments) in zip((self.moving, self.fixed), result.inputs[:2], strict=True):
             side.select(node, segments)
         self.pairs.set_to(result.inputs[2:], result.further_treatments, result.treatments)
+        self._ui.sequenceCheck.checked = result.is_sequence
         if self.can_pair:
             self._ui.pairCheck.checked = result.is_paired_by_name
         if not is_same_pair:  # what was said of another pair does not hold for this one
@@ -135,6 +144,7 @@ class Form:
     def show_pairs(self) -> None:
         """Also when the scene changes, since the table offers all of its structures."""
         self.pairs.show(self._ticked_pairs())
+        self._show_kind_of_job()
 
     def arguments(self) -> dict[str, Any]:
         """For the logic's `register`, after the two nodes."""
@@ -148,6 +158,11 @@ class Form:
             "treat": self.pairs.treatments,
         }
 
+    def sequence_arguments(self) -> dict[str, Any]:
+        """For the logic's `registerSequence`, after the node."""
+        options = {name: one for name, one in self._options().items() if name not in ("pose", "mirror", "landmark_use")}
+        return options | {"cyclic": self._ui.cyclicCheck.checked, "segment": self.moving.ticked, "scan": self.scans[1]}
+
     def obstacle(self) -> str:
         """What the user must do before registering; empty if nothing."""
         for side, no_node, no_segment in (
@@ -158,6 +173,8 @@ class Form:
                 return no_node
             if side.has_segments and not side.ticked:
                 return no_segment
+            if self.is_sequence:
+                return ""
         if self.moving.node is self.fixed.node and self.moving.ticked == self.fixed.ticked:
             return _("Moving and fixed are the same: choose two different structures.")
         if not all(node for node, _segments in self.pairs.inputs):
@@ -188,6 +205,8 @@ class Form:
             combo.currentIndex = CHOICES[name].index(values[name])
         self._ui.pairCheck.checked = values.get("pair_by_name", True)
         self._ui.mirrorCheck.checked = values["mirror"]
+        self._ui.sequenceCheck.checked = values.get("is_sequence", False)
+        self._ui.cyclicCheck.checked = values.get("cyclic", False)
         self._ui.stiffnessSlider.value = round(STEPS_PER_DECADE * math.log10(values["stiffness"]))
         self._ui.weightsPath.currentPath = values["weights"] or ""
         self._scans_are_of, self._loading = [self.moving.node, self.fixed.node], False
@@ -195,6 +214,8 @@ class Form:
         self._show_state()
 
     def _inputs(self) -> list[Input]:
+        if self.is_sequence:
+            return [(self.moving.node, self.moving.identifiers)] * 2
         return [*((side.node, side.identifiers) for side in (self.moving, self.fixed)), *self.pairs.inputs]
 
     def _ticked_pairs(self) -> dict[str, str]:
@@ -214,6 +235,10 @@ class Form:
     def _changed(self, *ignored: object) -> None:
         if self._loading:
             return
+        if self.moving.node is not self._scans_are_of[0]:
+            self._ui.sequenceCheck.blockSignals(True)
+            self._ui.sequenceCheck.checked = self.fixed.node in (None, self.moving.node)
+            self._ui.sequenceCheck.blockSignals(False)
         self._follow_sides_with_scans()
         self.show_pairs()
         self._store.update(
@@ -221,6 +246,8 @@ class Form:
             moving_segments=self.moving.identifiers,
             fixed_segments=self.fixed.identifiers,
             pair_by_name=self._ui.pairCheck.checked,
+            is_sequence=self.is_sequence,
+            cyclic=self._ui.cyclicCheck.checked,
             further_segments=[segments for _node, segments in self.pairs.inputs],
             further_treatments=self.pairs.further_treatments,
             treatments=self.pairs.treatments,
@@ -238,6 +265,19 @@ class Form:
         for selector, node, before, scan in zip(self._scans.values(), nodes, old, own_scans(*nodes), strict=True):
             if node is not before:
                 selector.setCurrentNode(scan)
+
+    def _show_kind_of_job(self) -> None:
+        """A sequence has no fixed side, no landmarks and no start."""
+        ui, is_sequence = self._ui, self.is_sequence
+        ui.sequenceCheck.visible, ui.cyclicCheck.visible = bool(Playback.of(self.moving.node)), is_sequence
+        for widget in (
+            *(ui.movingScanLabel, ui.movingScan, ui.fixedLabel, ui.fixedSelector),
+            *(ui.addStructuresButton, ui.swapButton, ui.landmarksSection),
+        ):
+            widget.setHidden(is_sequence)
+        ui.fixedSegments.setHidden(is_sequence or ui.fixedSegments.count < 2)
+        for widget in (ui.pairTable, ui.poseCombo, ui.initialTransformSelector, ui.mirrorCheck):
+            widget.enabled = not is_sequence
 
     def _show_state(self) -> None:
         options = self._options()

@@ -3,24 +3,29 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from anatreg.progress import Progress, silent
+from anatreg.scene.steps import Steps, Value, finished
 
 if TYPE_CHECKING:
     import numpy as np
 
+    from anatreg.motion.series import Series
     from anatreg.scene.carrying import CarryJob
     from anatreg.scene.examples import Example
     from anatreg.scene.job import Job, Outcome
+    from anatreg.scene.maps import MapJob
     from anatreg.scene.nodes import Node
-    from anatreg.scene.results import SceneResult
+    from anatreg.scene.results import SceneResult, SceneSeries
     from anatreg.scene.saved_result import SavedResult
+    from anatreg.scene.sequences import SequenceJob
     from anatreg.scene.target_errors import PointError
     from anatreg.scene.workspace import Workspace
 
@@ -68,14 +73,39 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         return job
 
     def publish(self, job: "Job", outcome: "Outcome", *, show: bool = True) -> "SceneResult":
+        return finished(self.publishing(job, outcome, show=show))
+
+    def publishing(self, job: "Job", outcome: "Outcome", *, show: bool = True) -> "Steps[SceneResult]":
+        return self._presenting(partial(self.workspace.publish, job, outcome), show)
+
+    def registerSequence(
+        self, node: "Node", *, show: bool = True, progress: Progress = silent, **options: Any
+    ) -> "SceneSeries":
+        """Follows a sequence, given as itself or its proxy node, from frame 0 through all frames.
+
+        Takes the options of `anatreg.register_sequence`, such as `cyclic` and `segment`, and the `scan` to show.
+        """
+        job = finished(self.readingFrames(node, **options))
+        return finished(self.publishingFrames(job, job.run(progress), show=show))
+
+    def readingFrames(self, node: "Node", **options: Any) -> "Steps[SequenceJob]":
+        from anatreg.gui.installation import require_torch
+        from anatreg.scene.sequences import reading_frames
+
+        require_torch()
         with slicer.util.RenderBlocker():
-            subject = self._subject()
-            result = self.workspace.publish(job, outcome)
-            if show or subject:
-                self.workspace.show()
-                self._frame_unless(subject)
-        self._changed()
-        return result
+            return (yield from reading_frames(node, **_snake_case(options)))
+
+    def publishingFrames(
+        self, job: "SequenceJob", found: "tuple[Series, list[Outcome]]", *, show: bool = True
+    ) -> "Steps[SceneSeries]":
+        from anatreg.scene.frames import making_frames
+        from anatreg.scene.results import SceneSeries
+
+        series, outcomes = found
+        frames = yield from making_frames(job, outcomes)
+        saved = yield from self._presenting(partial(self.workspace.publish_frames, job.job, outcomes, frames), show)
+        return SceneSeries(series, saved.transformNode, saved.sequenceNode)
 
     def correct(self, *, show: bool = True, progress: Progress = silent, **corrections: Any) -> "SceneResult":
         """Fits the current result's inputs again, with these corrections in place of any earlier ones.
@@ -130,11 +160,57 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def showWorstFit(self) -> "np.ndarray":
         """Takes the views to where the two sides still lie farthest apart, and returns that place."""
-        place = self.workspace.worst_fit()
-        self.showResult(morph=1.0)
-        self.workspace.views.jump_to(place)
-        self.workspace.views.look_at(place)
-        return place
+        return self._point_out(self.workspace.worst_fit())
+
+    def showMe(self) -> "np.ndarray":
+        """Takes the views to what the verdict doubts, or else to the highest error, and returns that place."""
+        return self._point_out(self.workspace.place_to_look_at())
+
+    def showAdvice(self, place: "np.ndarray | None" = None) -> "np.ndarray":
+        """Rings the place where one more pair would cut the error at the carried targets most, and returns it."""
+        return self._point_out(self.workspace.prepare_advice().run() if place is None else place, _("Next pair"))
+
+    def showRival(self, number: int = 0) -> "np.ndarray":
+        """Shows another pose that fits, beside the result, and returns it for `correct(initialTransform=...)`."""
+        with self._changing_views():
+            self.workspace.weigh_rival(number)
+        return slicer.util.arrayFromTransformMatrix(self.workspace.marks.handle)
+
+    def makeMap(self, name: str, *, show: bool = True, progress: Progress = silent, **options: Any) -> "Node":
+        """A volume of "jacobian", "strain_max", "strain_mid", "strain_min", "displacement" or "expected_error", or a
+        model with its "signed_change". It lies on the `side` "fixed" or "moving".
+
+        `on` is the volume whose grid to take, which `spacing` refills, or the surface's node, with its `segment`.
+        """
+        job = self.prepareMap(name, **options)
+        return self.publishMap(job, job.run(progress), show=show)
+
+    def prepareMap(
+        self,
+        name: str,
+        *,
+        side: str = "fixed",
+        on: "Node | None" = None,
+        segment: Any = None,
+        spacing: float | None = None,
+    ) -> "MapJob":
+        from anatreg.gui.installation import require_torch
+        from anatreg.scene.maps import MapJob
+
+        require_torch()
+        return MapJob.of(self.workspace.up_to_date(), name, side, on, segment, spacing)
+
+    def publishMap(self, job: "MapJob", values: Any, *, show: bool = True) -> "Node":
+        with slicer.util.RenderBlocker():
+            node = job.add_to_scene(values)
+            if show:
+                is_hidden = job.side == "moving" and not self.workspace.overlay.look.side_by_side
+                self.beginTask("")
+                self.showResult(morph=1.0, **{"side_by_side": True} if is_hidden else {})
+                self.workspace.presentation.show_map(node)
+            elif self.workspace.is_drawn:
+                self.workspace.presentation.sort_users_data()
+        return node
 
     def showResult(self, **look: Any) -> None:
         """Shows the overlay, changing any of sideBySide, morph, colouring, deformation, opacity and scans."""
@@ -166,15 +242,16 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         job = self.workspace.prepare_carry(
             nodes if isinstance(nodes, Sequence) else [nodes], to=to, live=live, grid=grid
         )
-        return self.publishCarry(job, job.run(progress))
+        return finished(self.publishingCarry(job, job.run(progress)))
 
-    def publishCarry(self, job: "CarryJob", images: list[Any]) -> "list[Node]":
+    def publishingCarry(self, job: "CarryJob", images: list[Any]) -> "Steps[list[Node]]":
         copies = self.workspace.publish_carry(job, images)
+        yield from self.workspace.measuring_targets()
         self._changed()
         return copies
 
     def pointErrors(self, node: "Node") -> "list[PointError]":
-        """The expected error and its 90% bound at markups, a model's middle or each segment, on the fixed side."""
+        """The expected error and its 90% bound at markups, or over a model or each segment, on the fixed side."""
         return self.workspace.point_errors(node)
 
     def extractCenterlines(self, node: "Node", segment: Any = None) -> "Node":
@@ -196,15 +273,35 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def export(self, path: str | PathLike[str]) -> None:
         """By the file's ending: the transform for ITK tools (.h5), the table (.csv) or the report (.html)."""
-        from anatreg.gui.exporting import export
+        from anatreg.gui.exporting import exporting
 
-        export(self, path)
+        finished(exporting(self, path))
 
     def loadExample(self, name: str | None = None) -> "Example":
         """The module's own, or "liver with veins"."""
         from anatreg.scene.examples import add_example
 
         return add_example(slicer.mrmlScene, name or self.kind)
+
+    def _presenting(self, publish: Callable[[], Value], show: bool) -> Steps[Value]:
+        with slicer.util.RenderBlocker():
+            subject, value = self._subject(), publish()
+            yield "Drawing", 1.0
+            if show or subject:
+                yield from self.workspace.showing()
+                yield "Drawing", 1.0
+                self._frame_unless(subject)
+            yield from self.workspace.measuring_targets()
+        self._changed()
+        return value
+
+    def _point_out(self, place: "np.ndarray", label: str = "") -> "np.ndarray":
+        with slicer.util.RenderBlocker():
+            if self.workspace.task:
+                self.beginTask("")
+            self.showResult(morph=1.0)
+            self.workspace.point_out(place, label)
+        return place
 
     @contextmanager
     def _changing_views(self) -> Iterator[None]:

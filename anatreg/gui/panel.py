@@ -1,6 +1,6 @@
 """The panel: it joins the form, the run and the result's tabs, and follows the scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -20,21 +20,24 @@ from anatreg.gui.form import Form
 from anatreg.gui.input_watcher import InputWatcher
 from anatreg.gui.installation import offer_torch
 from anatreg.gui.logic import RegistrationLogic
+from anatreg.gui.map_controls import MapControls
 from anatreg.gui.messages import reporting_to, show_banner, show_error, show_message, show_text
 from anatreg.gui.result_header import ResultHeader
-from anatreg.gui.runner import Runner
+from anatreg.gui.runner import Runner, Work
 from anatreg.gui.stages import stage_name
 from anatreg.gui.view_widgets import write_titles
 from anatreg.gui.wrapped_labels import WrappedLabels
 from anatreg.progress import Progress, part_of
 from anatreg.scene.centerlines import CenterlinePreview, centerline_mesh
 from anatreg.scene.examples import WITH_VEINS
-from anatreg.scene.job import Job, Outcome
+from anatreg.scene.job import Job
 from anatreg.scene.layouts import LAYOUTS
 from anatreg.scene.nodes import HELPER, Node, nodes_of
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.selection import Selection
+from anatreg.scene.sequences import SequenceJob
 from anatreg.scene.solid_organs import without_solid_organs
+from anatreg.scene.steps import Steps
 from anatreg.scene.structures import structure_of
 
 
@@ -49,18 +52,20 @@ class Panel:
         self._refresh_soon.setSingleShot(True)
         self._refresh_soon.timeout.connect(self.refresh)
         self._followed: tuple[Node, list[Any], tuple[Node, ...]] | None = None  # a result's node, inputs and scans
+        self._browser: tuple[Node | None, int] = None, 0  # of a sequence's result, with the tag of its observer
         self._wrapped_labels, self._watcher = WrappedLabels(self.widget), InputWatcher(self._inputs_changed)
         self.form = Form(ui, logic.kind, self._form_changed)
         self._header = ResultHeader(ui, logic, self.form)
         self._correct_tab, self._carry_tab = CorrectTab(ui, logic, self._start), CarryTab(ui, logic, self._start)
-        self._tabs: list[tuple[Any, Callable[[SavedResult], None] | None]] = [
+        self._map_controls, self.figures_tab = MapControls(ui, logic, self._start), FiguresTab(ui)
+        self._tabs: list[tuple[Any, Callable[[SavedResult], None]]] = [
             (ui.comparePage, CompareTab(ui, logic).refresh),
-            (ui.figuresPage, FiguresTab(ui).refresh),
+            (ui.figuresPage, self.figures_tab.refresh),
             (ui.correctPage, self._correct_tab.refresh),
             (ui.carryPage, self._carry_tab.refresh),
-            (ui.exportPage, None),
+            (ui.exportPage, self._map_controls.refresh),
         ]
-        self._export_tab = ExportTab(ui, logic)
+        self._export_tab = ExportTab(ui, logic, self._start)
         self._preview = CenterlinePreview(scene)
         self._selectors = (
             ui.movingSelector,
@@ -70,13 +75,14 @@ class Panel:
             ui.movingLandmarks,
             ui.fixedLandmarks,
             ui.initialTransformSelector,
+            ui.mapGridSelector,
         )
         for selector in (*self._selectors, ui.regionSelector):
             selector.setMRMLScene(scene)
             selector.connect("nodeAboutToBeRemoved(vtkMRMLNode*)", partial(_let_go, selector))
         for label in (ui.messageLabel, ui.resultMessage):
             label.hide()
-        for button in (ui.refitButton, ui.carryButton, ui.exportReportButton):
+        for button in (ui.refitButton, ui.rivalButton, ui.carryButton, ui.exportReportButton):
             _set_primary(button, True)
 
         ui.exampleButton.connect("clicked()", self.load_example)
@@ -113,6 +119,7 @@ class Panel:
         if manager := slicer.app.layoutManager():
             manager.layoutChanged.disconnect(self._layout_changed)
         self._watcher.watch([])
+        self._watch_browser(None)
         self._correct_tab.close()
         self.form.moving.close()
         self.form.fixed.close()
@@ -136,7 +143,7 @@ class Panel:
 
     def refresh(self) -> None:
         ui = self.ui
-        if self.form.is_paused:
+        if self.form.is_paused or self.runner.is_stepping:
             return  # half of a scene would pass for a new result
         self._hide_helpers_from_selectors()
         try:
@@ -160,15 +167,19 @@ class Panel:
         self._header.refresh(result, objection)
         for page in (ui.correctPage, ui.carryPage, ui.exportPage):
             page.enabled = not objection
+        ui.correctPage.enabled = not (objection or result.is_sequence)
+        is_in_doubt = result.verdict != "good" and not (objection or self._logic.workspace.task)
+        _set_primary(ui.showMeButton, is_in_doubt and ui.resultTabs.currentWidget() == ui.compareTab)
         for index, (page, refresh) in enumerate(self._tabs):
             page.visible = is_open = index == ui.resultTabs.currentIndex  # or every tab is as tall as the tallest
-            if refresh and (is_open or page == ui.comparePage):
+            if is_open or page == ui.comparePage:
                 refresh(result)
 
     def _follow(self, result: SavedResult | None) -> None:
         """A result that has just become the current one, here or in the console, brings its inputs into the form."""
         earlier, self._followed = self._followed, (result.node, result.inputs, result.scans) if result else None
         self._watcher.watch([result.node, *(node for node, _segments in result.inputs if node)] if result else [])
+        self._watch_browser(result and result.browser)
         if not (result and self._followed):
             if earlier:
                 self.ui.inputsSection.collapsed = False
@@ -181,6 +192,19 @@ class Panel:
         if is_another:
             self._correct_tab.load(result)
             show_banner(self.ui.resultMessage, "")
+
+    def _watch_browser(self, browser: Node | None) -> None:
+        if browser is not self._browser[0]:
+            if self._browser[0]:
+                self._browser[0].RemoveObserver(self._browser[1])
+            self._browser = browser, browser.AddObserver("ModifiedEvent", self._browser_changed) if browser else 0
+            self._browser_changed()
+
+    def _browser_changed(self, *ignored: object) -> None:
+        """The views follow at once. The banner and the tables wait until the frames stop changing."""
+        if not (self.form.is_paused or slicer.mrmlScene.IsBatchProcessing()):
+            with slicer.util.RenderBlocker():
+                self._logic.workspace.follow_browser()
 
     def _hide_helpers_from_selectors(self) -> None:
         nodes = nodes_of(slicer.mrmlScene, "vtkMRMLDisplayableNode")
@@ -211,7 +235,9 @@ class Panel:
         ui.registerButton.enabled = ui.previewButton.enabled = not (obstacle or running)
         ui.registerButton.toolTip = obstacle
         show_text(ui.obstacleLabel, obstacle)
-        ui.previewButton.visible = self._logic.kind == "vessels" and not self.form.pairs.inputs  # it shows one pair
+        ui.previewButton.visible = self._logic.kind == "vessels" and not (
+            self.form.pairs.inputs or self.form.is_sequence
+        )
         ui.keepButton.visible = self._logic.kind == "vessels" and self._preview.exists
         workspace = self._logic.workspace
         ui.restoreButton.visible = workspace.views.owner is not None and not running
@@ -225,12 +251,24 @@ class Panel:
             show_error(self.ui.messageLabel, error)
             return
         with reporting_to(self.ui.messageLabel):
+            if self.form.is_sequence:
+                node = self.form.moving.node
+                self._start(
+                    self._logic.readingFrames(node, **self.form.sequence_arguments()), self._follow_frames, [node]
+                )
+                return
             job = self._logic.prepare(self.form.moving.node, self.form.fixed.node, **self.form.arguments())
-            self._start(job.run, partial(self._publish, job), [side.node for side in job.selections])
+            self._start(
+                job.run, partial(self._folding, self._logic.publishing, job), [side.node for side in job.selections]
+            )
 
-    def _publish(self, job: Job, outcome: Outcome) -> None:
+    def _follow_frames(self, job: SequenceJob) -> None:
+        nodes = [job.playback.proxy, job.playback.browser]
+        self._start(job.run, partial(self._folding, self._logic.publishingFrames, job), nodes)
+
+    def _folding(self, publishing: Callable[[Any, Any], Steps[Any]], job: Job | SequenceJob, found: Any) -> Steps[None]:
         """The settings fold away, so that the result has the room."""
-        self._logic.publish(job, outcome)
+        yield from publishing(job, found)
         self.ui.inputsSection.collapsed = True
 
     def _preview_centerlines(self) -> None:
@@ -249,13 +287,15 @@ class Panel:
         names = ", ".join(model.GetName() for model in self._preview.keep())
         show_banner(self.ui.messageLabel, _("Added: {names}").format(names=names))
 
-    def _start(self, work: Callable[[Progress], Any], on_done: Callable[[Any], object], nodes: list[Node]) -> None:
+    def _start(self, work: Work, on_done: Callable[[Any], object], nodes: list[Node]) -> None:
         def finish(value: Any) -> None:
             with reporting_to(self.ui.messageLabel):
-                on_done(value)
+                if isinstance(rest := on_done(value), Generator):  # it changes the scene, and is not to be cut short
+                    self._running_on, self.ui.cancelButton.enabled = [], False
+                    self.runner.start(rest, lambda _value: self.refresh())
             self.refresh()
 
-        self._running_on = nodes
+        self._running_on, self.ui.cancelButton.enabled = nodes, True
         self.runner.start(work, finish)
         self._show_progress("Starting", 0.0)
         self._refresh_buttons()
@@ -265,6 +305,7 @@ class Panel:
             self.runner.cancel()
             show_banner(self.ui.messageLabel, message)
             self._refresh_buttons()
+            self._refresh_soon.start()
 
     def _show_progress(self, stage: str, done: float) -> None:
         self.ui.progressBar.format = f"{stage_name(stage)}  %p%"
@@ -273,6 +314,7 @@ class Panel:
     def _show_failure(self, error: Exception) -> None:
         show_error(self.ui.messageLabel, error)
         self._refresh_buttons()
+        self._refresh_soon.start()
 
     def _load(self, *ignored: object) -> None:
         show_banner(self.ui.messageLabel, "")
@@ -301,6 +343,7 @@ class Panel:
     def _tab_changed(self, index: int) -> None:
         show_banner(self.ui.resultMessage, "")
         self._correct_tab.end_task()
+        self._map_controls.put_away()
         self.refresh()
 
     def _scene_closing(self, *ignored: object) -> None:

@@ -6,7 +6,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from anatreg.files.exports import listed_structures, number
+from anatreg.files.exports import listed_structures
 from anatreg.gui.form import Form
 from anatreg.gui.logic import RegistrationLogic
 from anatreg.gui.messages import reporting_to, show_banner
@@ -14,6 +14,7 @@ from anatreg.scene.nodes import Node
 from anatreg.scene.result_tables import taken_as
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.store import NODE_CLASS, TAG, tagged
+from anatreg.scene.verdicts import headline
 
 MOST_NAMED = 4
 
@@ -25,6 +26,8 @@ class ResultHeader:
         ui.resultSelector.setNodeTypeLabel(_("result"), NODE_CLASS)
         ui.resultSelector.setMRMLScene(slicer.mrmlScene)
         ui.resultSelector.connect("nodeActivated(vtkMRMLNode*)", self._select)
+        ui.showMeButton.clicked.connect(self._show_me)
+        ui.rivalCombo.connect("activated(int)", self._weigh)
         ui.removeButton.clicked.connect(self._remove)
         ui.returnButton.clicked.connect(lambda: form.set_to(logic.currentResult()))
 
@@ -44,18 +47,42 @@ class ResultHeader:
             proxy.hiddenNodeIDs = hidden
         ui.resultSelector.setCurrentNode(result.node)
         ui.returnButton.visible = not self._form.is_set_to(result)
+        ui.showMeButton.enabled = not objection
+        self._offer_rivals([] if objection or result.is_sequence else report.get("rivals", []))
         pair = _("{moving} onto {fixed}").format(moving=report["moving"], fixed=report["fixed"])
         if objection:
             show_banner(ui.verdictLabel, f"{objection}\n{pair}", "stale")
             return
-        verdicts = {"good": _("Good."), "check": _("Check this result."), "failed": _("Failed, and not applied.")}
-        distances = _("mean distance {before} mm before, {after} mm after.").format(
-            **{when: number(report[when]["mean_surface_distance"]) for when in ("before", "after")}
-        )
         mirrored = [_("Mirrored: left and right are exchanged.")] * result.overlay.is_mirrored
-        lines = [f"{verdicts[result.verdict]} {report['reason']}", f"{pair}: {distances}"]
+        lines = [headline(report, self._logic.workspace.target_errors()), pair]
         lines += [*_how_taken(report), *mirrored, *report["notes"]]
         show_banner(ui.verdictLabel, "\n".join(lines), result.verdict)
+
+    def _offer_rivals(self, rivals: list[dict[str, Any]]) -> None:
+        ui, is_weighing = self._ui, self._logic.workspace.task == "weighing"
+        other = _("Other position {number}, {distance:.0f} mm away")
+        names = [other.format(number=k, distance=one["distance"]) for k, one in enumerate(rivals, 1)]
+        if names != [ui.rivalCombo.itemText(index) for index in range(1, ui.rivalCombo.count)]:
+            ui.rivalCombo.clear()
+            ui.rivalCombo.addItems([_("This position"), *names])
+        if not is_weighing:
+            ui.rivalCombo.currentIndex = 0
+        ui.rivalCombo.visible, ui.rivalButton.visible = bool(rivals), is_weighing
+
+    def _show_me(self) -> None:
+        """A rival pose is a doubt about no one place."""
+        if (self._logic.currentResult().report.get("doubt") or {}).get(
+            "cause"
+        ) == "rival" and self._ui.rivalCombo.visible:
+            self._ui.rivalCombo.currentIndex = 1
+            self._weigh(1)
+            return
+        with reporting_to(self._ui.resultMessage):
+            self._logic.showMe()
+
+    def _weigh(self, index: int) -> None:
+        with reporting_to(self._ui.resultMessage):
+            self._logic.showRival(index - 1) if index else self._logic.beginTask("")
 
     def _select(self, node: Node | None) -> None:
         if node and node is not self._logic.currentResult().node:  # `refresh` sends the signal too

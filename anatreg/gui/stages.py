@@ -23,6 +23,10 @@ def stage_name(stage: str) -> str:
         "Drawing": _("Drawing"),
         "Estimating the error": _("Estimating the error"),
         "Carrying": _("Carrying"),
+        "Making the maps": _("Making the map"),
+        "Making the transforms": _("Making the transforms"),
+        "Taking pictures": _("Taking pictures"),
+        "Writing": _("Writing"),
         "Done": _("Done"),
     }
     return names.get(stage, stage)

@@ -29,6 +29,13 @@ def fill_table(table: Any, header: Sequence[str], rows: Sequence[Sequence[str]],
     table.visible = bool(rows)
 
 
+def mark_row(table: Any, row: int) -> None:
+    """In the colour of a banner that asks for a check, and scrolled into view."""
+    for column in range(table.columnCount):
+        table.item(row, column).setBackground(qt.QBrush(qt.QColor(230, 159, 0, 90)))
+    table.scrollToItem(table.item(row, 0))
+
+
 def widen_to_fit(table: Any) -> None:
     """So that no words are cut. Not for the user's names, which can be of any length."""
     metrics, width = qt.QFontMetrics(table.font), 0

@@ -11,6 +11,7 @@ from anatreg.pose.hypotheses import pose_between
 from anatreg.quality.bodies import BodyQuality
 from anatreg.quality.body_error import MOST_GUIDES
 from anatreg.quality.sentences import say
+from anatreg.quality.sentences import translatable as _
 from anatreg.quality.uncertainty import BOUND_90, Errors
 from anatreg.quality.verdict import Doubt
 from anatreg.transform.warp import Warp, apply_affine
@@ -40,13 +41,13 @@ def judge_checking(pairs: PointPairs, warp: Warp, errors: Errors) -> tuple[list[
     if are_out.mean() <= USUAL_SHARE:
         return rows, None, 0.0
     if are_out.mean() <= 0.5 or len(rows) < FEWEST_THAT_AGREE:
-        words = "Landmark {name} is {distance} mm off. If it is placed rightly, let it guide the fit."
+        words = _("Landmark {name} is {distance} mm off. If it is placed rightly, let it guide the fit.")
         return (
             rows,
             Doubt("landmark", say(words, name=rows[worst].name, distance=residuals[worst]), pairs.fixed[worst]),
             0.0,
         )
-    words = "The landmarks are about {distance} mm off. If they are paired rightly, let them guide the fit."
+    words = _("The landmarks are about {distance} mm off. If they are paired rightly, let them guide the fit.")
     usual = float(np.median(residuals))
     return (
         rows,
@@ -77,7 +78,7 @@ def judge_guiding(
     ]
     if not rows[worst].disagrees:
         return rows, None
-    words = "Landmark {name} contradicts the anatomy and the other landmarks by {distance} mm. Move it or remove it."
+    words = _("Landmark {name} contradicts the anatomy and the other landmarks by {distance} mm. Move it or remove it.")
     return rows, Doubt("landmark", say(words, name=rows[worst].name, distance=misses[worst]), pairs.fixed[worst])
 
 

@@ -12,16 +12,17 @@ from anatreg.options import ORGAN
 from anatreg.points import OrientedPoints
 from anatreg.priors.interior import interior_of
 from anatreg.quality.bodies import BodyQuality
-from anatreg.quality.sentences import Sentence, say
+from anatreg.quality.sentences import Sentence, about_targets, say
+from anatreg.quality.sentences import translatable as _
 from anatreg.quality.uncertainty import Errors
 from anatreg.transform.warp import Warp, apply_affine
 
 PROBES = 400
 HIGHEST = 0.97  # the quantile that stands for the highest bound
 SIDES = (  # by axis of LPS
-    (say("on the right"), say("on the left")),
-    (say("at the front"), say("at the back")),
-    (say("at the bottom"), say("at the top")),
+    (say(_("on the right")), say(_("on the left"))),
+    (say(_("at the front")), say(_("at the back"))),
+    (say(_("at the bottom")), say(_("at the top"))),
 )
 OUT_OF_VIEW = 0.15  # radii from the other side
 
@@ -53,12 +54,12 @@ def outlook_in(bodies: Sequence[BodyQuality], tissue: np.ndarray, errors: Errors
     place, body = tissue[worst], bodies[errors.owners(tissue[[worst]])[0]]
     offset = place - tissue.mean(axis=0)
     axis = int(np.abs(offset).argmax())
-    where = SIDES[axis][int(offset[axis] > 0)] if len(bodies) == 1 else say("in {name}", name=body.names[0])
+    where = SIDES[axis][int(offset[axis] > 0)] if len(bodies) == 1 else say(_("in {name}"), name=body.names[0])
     figures = {"typical": typical, "region": _region(bodies), "highest": bounds[worst], "where": where}
     if blind := _side_that_lacks(body, place):
-        words = "Expect about {typical} mm {region}, and up to {highest} mm {where}, which {side} does not show."
+        words = _("Expect about {typical} mm {region}, and up to {highest} mm {where}, which {side} does not show.")
         return Outlook(typical, float(bounds[worst]), place, say(words, **figures, side=blind))
-    words = "Expect about {typical} mm {region}, and up to {highest} mm {where}."
+    words = _("Expect about {typical} mm {region}, and up to {highest} mm {where}.")
     return Outlook(typical, float(bounds[worst]), place, say(words, **figures))
 
 
@@ -68,12 +69,7 @@ def outlook_at(targets: Mapping[str, np.ndarray], errors: Errors) -> Outlook:
     name = max(bounds, key=lambda name: bounds[name].max())
     typical = float(np.mean([errors.expected(points).mean() for points in targets.values()]))
     highest, place = float(bounds[name].max()), targets[name][bounds[name].argmax()]
-    words = "Expect about {typical} mm at the targets, and up to {highest} mm at {name}."
-    if len(targets) == 1:
-        words = "Expect about {typical} mm at {name}. A margin of {highest} mm holds it nine times in ten."
-    return Outlook(
-        typical, highest, place, say(words, typical=typical, highest=highest, name=name or say("the target"))
-    )
+    return Outlook(typical, highest, place, about_targets(typical, highest, name, len(targets)))
 
 
 def _inside(surface: OrientedPoints) -> np.ndarray:
@@ -85,20 +81,20 @@ def _inside(surface: OrientedPoints) -> np.ndarray:
 
 def _region(bodies: Sequence[BodyQuality]) -> Sentence:
     if len(bodies) > 1:
-        return say("in these structures")
+        return say(_("in these structures"))
     if ORGAN not in bodies[0].matchings:
-        return say("along the vessels")
-    return say("inside {name}", name=name) if (name := bodies[0].names[0]) else say("inside the organ")
+        return say(_("along the vessels"))
+    return say(_("inside {name}"), name=name) if (name := bodies[0].names[0]) else say(_("inside the organ"))
 
 
 def _side_that_lacks(body: BodyQuality, place: np.ndarray) -> Sentence | None:
     """The side that shows nothing of the other's anatomy around this place."""
     moving, fixed = next(iter(body.matchings.values())).residuals
     sides = (
-        (moving.carried, moving.after, say("the fixed side")),
-        (fixed.positions, fixed.after, say("the moving side")),
+        (moving.carried, moving.after, say(_("the fixed side"))),
+        (fixed.positions, fixed.after, say(_("the moving side"))),
     )
     gaps = [lengths_of(points - place) for points, _, _ in sides]
     nearer = int(gaps[1].min() < gaps[0].min())
-    _, distances, other = sides[nearer]
+    distances, other = sides[nearer][1:]
     return other if distances[gaps[nearer].argmin()] > OUT_OF_VIEW * body.error.frame.radius else None

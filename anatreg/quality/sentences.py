@@ -9,6 +9,14 @@ Sentence = dict[str, Any]
 """Ready for JSON: `template`, and a text or another sentence for each of its fields."""
 
 
+def translatable(template: str) -> str:
+    """Imported under the name of an underscore, by which Slicer's extraction of messages knows a template."""
+    return template
+
+
+_ = translatable
+
+
 def say(template: str, **values: float | str | Sentence) -> Sentence:
     """Numbers get two digits, which is all that an estimate of an error has."""
     return {"template": template} | {
@@ -24,3 +32,11 @@ def text_of(*sentences: Mapping[str, Any], translate: Callable[[str], str] = str
         )
         for sentence in sentences
     )
+
+
+def about_targets(typical: float, highest: float, name: str, count: int) -> Sentence:
+    """`name` is that of the one with the `highest` bound. Slicer also says this of a result in a reopened scene."""
+    words = _("Expect about {typical} mm at the targets, and up to {highest} mm at {name}.")
+    if count == 1:
+        words = _("Expect about {typical} mm at {name}. A margin of {highest} mm holds it nine times in ten.")
+    return say(words, typical=typical, highest=highest, name=name or say(_("the target")))

@@ -18,11 +18,12 @@ from anatreg.quality.landmarks import LandmarkQuality, judge_checking, judge_gui
 from anatreg.quality.matching import Matching
 from anatreg.quality.outlook import PROBES, Outlook, outlook_at, outlook_in, tissue_of
 from anatreg.quality.sentences import Sentence, say, text_of
+from anatreg.quality.sentences import translatable as _
 from anatreg.quality.uncertainty import Errors
 from anatreg.quality.verdict import NOTABLE_TURN, Doubt, doubts_about
 from anatreg.transform.warp import Warp
 
-VERDICTS = {"good": say("Good."), "check": say("Check."), "failed": say("Failed.")}
+VERDICTS = {"good": say(_("Good.")), "check": say(_("Check.")), "failed": say(_("Failed."))}
 
 
 class Registered(Protocol):
@@ -68,11 +69,11 @@ class Trust:
         said = []
         if doubt := self.doubt:
             name = doubt.structure
-            said.append(say("In {name}: {doubt}", name=name, doubt=doubt.sentence) if name else doubt.sentence)
+            said.append(say(_("In {name}: {doubt}"), name=name, doubt=doubt.sentence) if name else doubt.sentence)
         if self.verdict != "failed":
             said.append(outlook.sentence)
             if self.evidence.turn > NOTABLE_TURN:
-                said.append(say("One side had to be turned by {angle} degrees.", angle=f"{self.evidence.turn:.0f}"))
+                said.append(say(_("One side had to be turned by {angle} degrees."), angle=f"{self.evidence.turn:.0f}"))
         return said
 
     def headline(self, outlook: Outlook) -> str:

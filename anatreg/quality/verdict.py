@@ -10,6 +10,7 @@ from anatreg.pose.support import PoseSupport
 from anatreg.quality.bodies import BodyQuality
 from anatreg.quality.evidence import Evidence
 from anatreg.quality.sentences import Sentence, say
+from anatreg.quality.sentences import translatable as _
 
 FAR_APART_IN_SIZE = 8.0
 # For vessels, and for a surface alone, which can slide unseen:
@@ -59,17 +60,19 @@ def _failure(
 ) -> Doubt | None:
     centre, growth = body.error.frame.centre, _growth(evidence, pose)
     if evidence.size_ratio > FAR_APART_IN_SIZE and not pose.is_scale_given:
-        words = say("One side is {ratio} times the size of the other. Check their units.", ratio=evidence.size_ratio)
+        words = say(_("One side is {ratio} times the size of the other. Check their units."), ratio=evidence.size_ratio)
         return Doubt("units", words, centre, is_failure=True)
     if growth > FAILED_FROM_GROWTH or evidence.strain > FAILED_FROM_STRAIN:
-        words = say("The sides fit only when stretched further than tissue can be. Check their units and anatomy.")
+        words = say(_("The sides fit only when stretched further than tissue can be. Check their units and anatomy."))
         return Doubt("strain", words, np.array(evidence.most_strained), is_failure=True)
     is_patchy = evidence.poor_regions > FAILED_FROM_POOR_REGIONS and evidence.agreement < 2 * FAILED_BELOW_AGREEMENT[0]
     is_forced = pose.log_odds < SURE_FROM_LOG_ODDS and evidence.strain > _strain_limit(body, evidence, is_surface)
     if not overlaps and (is_patchy or is_forced or evidence.agreement < FAILED_BELOW_AGREEMENT[is_surface]):
         words = say(
-            "No alignment was found. The sides may be different anatomy or mirror images, or overlap too little. "
-            "If they do belong together, add three pairs of guiding landmarks."
+            _(
+                "No alignment was found. The sides may be different anatomy or mirror images, or overlap too little. "
+                "If they do belong together, add three pairs of guiding landmarks."
+            )
         )
         return Doubt("no fit", words, centre, is_failure=True)
     return None
@@ -78,28 +81,28 @@ def _failure(
 def _doubt(body: BodyQuality, evidence: Evidence, pose: PoseSupport, is_surface: bool) -> Doubt | None:
     centre, worst, correlation = body.error.frame.centre, np.array(evidence.worst_region), evidence.radius_correlation
     if rivals := pose.close_rivals:
-        words = "Another position, {distance} mm away, fits nearly as well. Look at both, or add guiding landmarks."
+        words = _("Another position, {distance} mm away, fits nearly as well. Look at both, or add guiding landmarks.")
         return Doubt("rival", say(words, distance=rivals[0].distance), centre)
     if evidence.strain > _strain_limit(body, evidence, is_surface):
-        words = (
+        words = _(
             "The fit stretches tissue by about {percent}%, as between two people. "
             "Check that both sides are the same anatomy, or add guiding landmarks."
         )
         return Doubt("strain", say(words, percent=100 * evidence.strain), np.array(evidence.most_strained))
     if pose.log_odds < SURE_FROM_LOG_ODDS:
-        words = "Too little is seen to be sure of the position. Add three pairs of guiding landmarks."
+        words = _("Too little is seen to be sure of the position. Add three pairs of guiding landmarks.")
         return Doubt("position", say(words), centre)
     if (growth := _growth(evidence, pose)) > GOOD_UP_TO_GROWTH:
-        words = "The fit changes the size by a factor of {factor}. Check that both sides show the same extent."
+        words = _("The fit changes the size by a factor of {factor}. Check that both sides show the same extent.")
         return Doubt("size", say(words, factor=growth), centre)
     if evidence.poor_regions > GOOD_UP_TO_POOR_REGIONS[is_surface]:
-        words = "One region fits far worse than the rest. Look at it, and add a landmark there or leave it out."
+        words = _("One region fits far worse than the rest. Look at it, and add a landmark there or leave it out.")
         return Doubt("region", say(words), worst)
     if evidence.agreement < GOOD_FROM_AGREEMENT[is_surface]:
-        words = "The sides agree only loosely. Look at both segmentations, and add landmarks where they differ."
+        words = _("The sides agree only loosely. Look at both segmentations, and add landmarks where they differ.")
         return Doubt("loose fit", say(words), worst)
     if correlation is not None and correlation < GOOD_FROM_RADIUS_CORRELATION:
-        words = "Wide vessels are matched with narrow ones. Check that both sides show the same vessels."
+        words = _("Wide vessels are matched with narrow ones. Check that both sides show the same vessels.")
         return Doubt("widths", say(words), centre)
     return None
 
@@ -107,7 +110,9 @@ def _doubt(body: BodyQuality, evidence: Evidence, pose: PoseSupport, is_surface:
 def _mirror(body: BodyQuality, pose: PoseSupport, mirrored_log_odds: Callable[[], float]) -> Doubt | None:
     if np.isinf(pose.log_odds) or mirrored_log_odds() < pose.log_odds + MIRROR_LOG_ODDS:
         return None
-    words = "One side fits far better as its mirror image. Check its axes, or mirror it if the two are left and right."
+    words = _(
+        "One side fits far better as its mirror image. Check its axes, or mirror it if the two are left and right."
+    )
     return Doubt("mirror", say(words), body.error.frame.centre)
 
 

@@ -28,6 +28,12 @@ def get(mesh: vtkPolyData, name: str) -> np.ndarray:
     return vtk_to_numpy(mesh.GetPointData().GetArray(name))
 
 
+def copy_of(mesh: vtkPolyData) -> vtkPolyData:
+    """It shares the arrays, but can be given others."""
+    (copy := vtkPolyData()).ShallowCopy(mesh)
+    return copy
+
+
 def points_of(mesh: vtkPolyData) -> np.ndarray:
     return vtk_to_numpy(mesh.GetPoints().GetData())
 

@@ -80,7 +80,7 @@ class Crossing:
         self._whole_way = vtkGeneralTransform()
         self._whole_way.Concatenate(node_to_world(transform))
         self._whole_way.Concatenate(to_world(node))
-        grid = _world_grid(scan) if scan and on_its_grid else None
+        grid = world_grid(scan) if scan and on_its_grid else None
         self.resamplings = [] if live else list(self._resamplings(grid))
 
     def add_to_scene(self, images: list[vtkImageData], suffix: str) -> Node:
@@ -183,7 +183,7 @@ def _linear_part(transform: vtkAbstractTransform) -> np.ndarray | None:
     return array_of(linear.GetMatrix()) if is_linear else None
 
 
-def _world_grid(scan: Node) -> Grid | None:
+def world_grid(scan: Node) -> Grid | None:
     """None for a scan under a transform that bends it, which has no straight grid in the world."""
     parent = _linear_part(to_world(scan))
     if parent is None or not scan.GetImageData():

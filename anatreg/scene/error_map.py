@@ -9,12 +9,13 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 
 from anatreg.files.error_grid import ErrorGrid
 from anatreg.files.grid import Grid
+from anatreg.scene.nodes import Node
 from anatreg.scene.store import Store
 
 if TYPE_CHECKING:
     from anatreg.result import Result
 
-ROLE = "ExpectedError"
+ROLE, BOUND_ROLE = "ExpectedError", "ErrorBound"
 
 
 @dataclass(frozen=True)
@@ -23,37 +24,54 @@ class ErrorMap:
 
     sampled: ErrorGrid
     bound_factor: float  # from the expected error to its 90% bound
+    bounds: ErrorGrid | None = None  # after a stop at rigid or affine, where no one factor gives them
 
     @classmethod
     def around(cls, box: np.ndarray, result: "Result") -> "ErrorMap":
         """`box` holds the anatomy's lowest and highest corner, and `result` works in RAS."""
         from anatreg.quality.uncertainty import BOUND_90  # it brings in torch
 
-        return cls(ErrorGrid.around(box, result.expected_error), BOUND_90)
+        bounds = ErrorGrid.around(box, result.error_bound) if result.quality.errors.stopped else None
+        return cls(ErrorGrid.around(box, result.expected_error), BOUND_90, bounds)
 
     @classmethod
     def stored_in(cls, store: Store) -> "ErrorMap | None":
-        volume = store.node(ROLE)
-        if not (volume and (image := volume.GetImageData())):
+        values, (expected, bounds) = store.values(), (grid_in(store.node(role)) for role in (ROLE, BOUND_ROLE))
+        if not expected or (values.get("has_bounds") and not bounds):
             return None
-        expected = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-        grid = Grid(np.array(image.GetDimensions()), np.array(volume.GetOrigin()), np.diag(volume.GetSpacing()))
-        return cls(ErrorGrid(grid, expected), store.values()["bound_factor"])
+        return cls(expected, values["bound_factor"], bounds)
+
+    @property
+    def top(self) -> float:
+        """Most of the grid lies outside the anatomy, so a scale that ends at the median covers all that lies inside."""
+        return float(np.median(self.sampled.expected))
 
     def store_in(self, store: Store, title: str) -> None:
-        grid, expected = self.sampled.grid, self.sampled.expected
-        image = vtkImageData(dimensions=expected.shape[::-1])
-        image.GetPointData().SetScalars(numpy_to_vtk(expected.astype(np.float32).ravel(), deep=True))
-        volume = store.helper(ROLE, "vtkMRMLScalarVolumeNode", f"{title} expected error (mm)")
-        volume.SetOrigin(grid.origin)
-        volume.SetSpacing(grid.spacing)
-        volume.SetAndObserveImageData(image)
-        volume.CreateDefaultDisplayNodes()
-        # Most of the grid lies outside the anatomy, so a scale that ends at the median covers all that lies inside.
-        store.update(bound_factor=self.bound_factor, error_top=float(np.median(expected)))
+        for role, name, sampled in ((ROLE, "expected error", self.sampled), (BOUND_ROLE, "error bound", self.bounds)):
+            if sampled:
+                volume = store.helper(role, "vtkMRMLScalarVolumeNode", f"{title} {name} (mm)")
+                fill_volume(volume, sampled)
+                volume.CreateDefaultDisplayNodes()
+        store.update(bound_factor=self.bound_factor, error_top=self.top, has_bounds=bool(self.bounds))
 
     def expected_error(self, points: np.ndarray) -> np.ndarray:
         return self.sampled.expected_error(points)
 
     def error_bound(self, points: np.ndarray) -> np.ndarray:
-        return self.bound_factor * self.expected_error(points)
+        return self.bounds.expected_error(points) if self.bounds else self.bound_factor * self.expected_error(points)
+
+
+def grid_in(volume: Node | None) -> ErrorGrid | None:
+    if not (volume and (image := volume.GetImageData())):
+        return None
+    values = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    grid = Grid(np.array(image.GetDimensions()), np.array(volume.GetOrigin()), np.diag(volume.GetSpacing()))
+    return ErrorGrid(grid, values)
+
+
+def fill_volume(volume: Node, sampled: ErrorGrid) -> None:
+    image = vtkImageData(dimensions=sampled.expected.shape[::-1])
+    image.GetPointData().SetScalars(numpy_to_vtk(sampled.expected.astype(np.float32).ravel(), deep=True))
+    volume.SetOrigin(sampled.grid.origin)
+    volume.SetSpacing(sampled.grid.spacing)
+    volume.SetAndObserveImageData(image)

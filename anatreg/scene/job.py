@@ -4,19 +4,23 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import SimpleITK as sitk
 from vtkmodules.vtkCommonDataModel import vtkPolyData
 
+from anatreg.files.landmarks import LandmarkList
 from anatreg.files.report import report_of
 from anatreg.progress import Progress, part_of, silent
 from anatreg.scene import arrays
 from anatreg.scene.error_map import ErrorMap
 from anatreg.scene.fingerprints import Fingerprint
 from anatreg.scene.landmark_pairs import LandmarkPair
-from anatreg.scene.meshes import overlay_meshes
+from anatreg.scene.meshes import Drawing, drawings_of, overlay_meshes
 from anatreg.scene.pairing import Pairing, Side
 from anatreg.scene.regions import Region
 from anatreg.scene.scales import round_steps
 from anatreg.scene.selection import Selection
+from anatreg.scene.transforms import warp_of
+from anatreg.space import flip_points
 
 if TYPE_CHECKING:
     from anatreg.quality.measures import Quality
@@ -28,7 +32,7 @@ FINEST_BIN = 0.0003  # of the anatomy's size
 
 @dataclass(frozen=True)
 class Outcome:
-    """All that a finished job puts into the scene."""
+    """All that a finished job puts into the scene, and what the next correction can use again."""
 
     result: "Result"
     report: dict[str, Any]
@@ -38,6 +42,7 @@ class Outcome:
     error_map: ErrorMap
     landmarks: list[LandmarkPair]
     start: list[list[float]] | None  # (4, 4) in RAS, from moving to fixed
+    drawings: list[Drawing]
 
 
 @dataclass(frozen=True)
@@ -54,58 +59,76 @@ class Job:
     start_name: str | None = None  # of the initial transform, if it was given as a node
     region: Region | None = None  # to leave out
     corrects: Any = None  # the node of the result that this job corrects
+    earlier: Outcome | sitk.Transform | None = None  # what the fit goes on from
+    drawings: tuple[Drawing, ...] = ()  # which need not be made again for the same anatomy
 
     @property
     def sides(self) -> tuple[Side, Side]:
         return self.pairing.sides
 
     def run(self, progress: Progress = silent) -> Outcome:
+        outcome = self.outcome_of(self.fit(part_of(progress, 0.0, 0.75)), part_of(progress, 0.75, 1.0))
+        progress("Done", 1.0)
+        return outcome
+
+    def fit(self, progress: Progress = silent) -> "Result":
         progress("Starting", 0.0)
         from anatreg.registration import register  # importing torch takes seconds, so it belongs to the job
 
         pairing = self.region.cut_from_pairing(self.pairing) if self.region else self.pairing
         arguments: dict[str, Any] = self.arguments | self._landmark_arguments() | {"treat": pairing.treatments}
-        result = register(pairing.kind, *pairing.sides, space="RAS", progress=_without_end(progress), **arguments)
-        result = replace(result, unpaired=pairing.unpaired, notes=result.notes + pairing.notes)
-        result.measure(part_of(progress, 0.85, 0.92))
+        if self.earlier is not None:
+            arguments["start_from"] = (
+                self.earlier.result if isinstance(self.earlier, Outcome) else warp_of(self.earlier)
+            )
+        result = register(pairing.kind, *pairing.sides, space="RAS", progress=without_end(progress), **arguments)
+        return replace(result, unpaired=pairing.unpaired, notes=result.notes + pairing.notes)
+
+    def outcome_of(self, result: "Result", progress: Progress = silent) -> Outcome:
+        result.measure(part_of(progress, 0.0, 0.5))
         names = {role: ", ".join(self.names[side::2]) for side, role in enumerate(("moving", "fixed"))}
         report: dict[str, Any] = report_of(result) | names
         if self.start_name:
             report["settings"]["initial_transform"] = self.start_name
-        progress("Drawing", 0.92)
-        moving, fixed = overlay_meshes(result)
-        progress("Estimating the error", 0.96)
+        progress("Drawing", 0.5)
+        drawings = drawings_of(result, self.drawings)
+        moving, fixed = overlay_meshes(result, drawings)
+        progress("Estimating the error", 0.7)
         error_map = ErrorMap.around(arrays.aligned_box(moving, fixed), result)
         histogram = _histogram(result.quality, arrays.size_of(fixed))
         start: Any = self.arguments.get("initial_transform")
         start = np.asarray(start).tolist() if np.shape(start) == (4, 4) else None
-        landmarks = self._with_residuals(result)
-        progress("Done", 1.0)
-        return Outcome(result, report, histogram, moving, fixed, error_map, landmarks, start)
+        return Outcome(result, report, histogram, moving, fixed, error_map, self._judged(result), start, drawings)
+
+    @property
+    def _given_landmarks(self) -> list[LandmarkPair]:
+        """The engine takes one set. Where some guide, those that only check are measured here."""
+        return [pair for pair in self.landmarks if pair.use != "check"] or self.landmarks
 
     def _landmark_arguments(self) -> dict[str, Any]:
-        """The engine takes one set. Where some guide, those that only check are measured here."""
-        guides = [pair for pair in self.landmarks if pair.use != "check"]
-        if not (pairs := guides or self.landmarks):
+        if not (pairs := self._given_landmarks):
             return {}
+        names = [pair.name for pair in pairs]
         return {
-            "moving_landmarks": np.array([pair.moving for pair in pairs]),
-            "fixed_landmarks": np.array([pair.fixed for pair in pairs]),
-            "landmark_use": "guide" if guides else "check",
-        }
+            f"{side}_landmarks": LandmarkList(side, names, flip_points([getattr(pair, side) for pair in pairs]))
+            for side in ("moving", "fixed")
+        } | {"landmark_use": "check" if pairs[0].use == "check" else "guide"}
 
-    def _with_residuals(self, result: "Result") -> list[LandmarkPair]:
+    def _judged(self, result: "Result") -> list[LandmarkPair]:
         if not self.landmarks:
             return []
         landed = result.to_fixed([pair.moving for pair in self.landmarks])
         gaps = np.linalg.norm(landed - [pair.fixed for pair in self.landmarks], axis=1).tolist()
-        return [replace(pair, residual=gap) for pair, gap in zip(self.landmarks, gaps, strict=True)]
+        rows = {id(pair): row for pair, row in zip(self._given_landmarks, result.quality.landmarks, strict=True)}
+        return [
+            replace(pair, residual=gap, left_out=row.left_out if row else None, disagrees=bool(row and row.disagrees))
+            for pair, gap, row in zip(self.landmarks, gaps, map(rows.get, map(id, self.landmarks)), strict=True)
+        ]
 
 
-def _without_end(progress: Progress) -> Progress:
+def without_end(progress: Progress) -> Progress:
     """The registration's own last report would say that the job is done."""
-    part = part_of(progress, 0.0, 0.85)
-    return lambda stage, done: part(stage, done) if done < 1 else None
+    return lambda stage, done: progress(stage, done) if done < 1 else None
 
 
 def _histogram(quality: "Quality", size: float) -> dict[str, Any]:

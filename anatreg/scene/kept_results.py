@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from anatreg.errors import InputError
 from anatreg.scene.carrying import copies_by, is_live, put_live
+from anatreg.scene.frames import follow_browser, remove_frames
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.nodes import Node, Scene, ancestors_of, nodes_of, remove, savable
 from anatreg.scene.results import INVERSE, input_roles, inverse_node
@@ -68,12 +69,15 @@ class KeptResults:
 
     def select(self, result: SavedResult) -> None:
         self._index.refer("Current", result.node)
+        follow_browser(result)
         self._gather_live_copies(result)
 
     def compare_with(self, other: SavedResult | None) -> None:
         if other and other not in self.comparable():
             raise InputError(_("A result can only be compared with another one of the same two inputs."))
         self._index.refer("Compared", other and other.node)
+        if other:
+            follow_browser(other)
 
     def remove(self, result: SavedResult) -> None:
         """With its transforms, overlay and carried copies. Live copies go to another result of the pair, if any."""
@@ -83,6 +87,7 @@ class KeptResults:
         heirs = [one for one in self.all if one != result and one.inputs == result.inputs and one.verdict != "failed"]
         if heirs and result.copies(live=True):
             self._gather_live_copies(heirs[-1])
+        remove_frames(result)
         for node in [*self.copies_that_go_with(result), *result.store.helpers(), *result.carriers()]:
             remove(node)
         self._scene.RemoveNode(result.node)

@@ -20,6 +20,7 @@ class LabelSummary:
     middle: np.ndarray  # (3,)
     spread: np.ndarray  # (3,), the standard deviations
     samples: np.ndarray  # (N, 3), evenly through the label
+    surface: np.ndarray  # (N, 3), where lines through those leave it
 
 
 def summarise(image: Image, label: float) -> LabelSummary:
@@ -36,7 +37,7 @@ def _summary(image: Image, label: float) -> LabelSummary:
     planes = voxels_of(image) if image.GetNumberOfPoints() and image.GetPointData().GetScalars() else np.empty(0)
     found = {k: np.flatnonzero(plane == label) for k, plane in enumerate(planes) if plane.any()}
     if not (count := sum(map(len, found.values()))):
-        return LabelSummary(0, np.zeros(3), np.zeros(3), np.empty((0, 3)))
+        return LabelSummary(0, np.zeros(3), np.zeros(3), np.empty((0, 3)), np.empty((0, 3)))
     totals, width = [np.zeros(size) for size in planes.shape[::-1]], planes.shape[2]
     for k, flat in found.items():
         if len(flat):
@@ -53,4 +54,13 @@ def _summary(image: Image, label: float) -> LabelSummary:
     flat = np.array([found[k][rank - int(ends[k])] for k, rank in zip(slices, ranks, strict=True)])
     first = np.array(image.GetExtent()[::2])
     samples = np.column_stack([flat % width, flat // width, slices])
-    return LabelSummary(count, middle + first, np.sqrt(squares / count), samples + first)
+    surface = np.vstack([_ends(planes.T, label, samples[axis::3], axis) for axis in range(3)])
+    return LabelSummary(count, middle + first, np.sqrt(squares / count), samples + first, surface + first)
+
+
+def _ends(voxels: np.ndarray, label: float, samples: np.ndarray, axis: int) -> np.ndarray:
+    """The outer faces of the label's first and last voxel, on the line along `axis` through each sample."""
+    lines = np.moveaxis(voxels, axis, -1)[tuple(np.delete(samples, axis, axis=1).T)] == label
+    ends = np.tile(samples.astype(float), (2, 1))
+    ends[:, axis] = np.r_[lines.argmax(axis=1), lines.shape[1] - lines[:, ::-1].argmax(axis=1)] - 0.5
+    return ends

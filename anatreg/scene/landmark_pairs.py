@@ -1,6 +1,8 @@
 """Landmark pairs with their names, so that each one's residual can be listed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,8 @@ class LandmarkPair:
     fixed: list[float]
     use: str  # "check" only measures; "guide" and "correction" pull the fit
     residual: float | None = None  # from where the result takes the moving point, to the fixed one
+    left_out: float | None = None  # for one that pulls the fit: the same, as estimated for a fit without it
+    disagrees: bool = False  # with the anatomy and the other pairs
 
 
 def landmark_pairs(moving: Node | np.ndarray | None, fixed: Node | np.ndarray | None, use: str) -> list[LandmarkPair]:
@@ -33,3 +37,18 @@ def landmark_pairs(moving: Node | np.ndarray | None, fixed: Node | np.ndarray | 
     names = {tuple(place): first.labels[index] or str(index + 1) for index, place in enumerate(first.positions)}
     columns = paired.moving, flip_points(paired.moving).tolist(), flip_points(paired.fixed).tolist()
     return [LandmarkPair(names[tuple(key)], start, end, use) for key, start, end in zip(*columns, strict=True)]
+
+
+def landmark_arrays(pairs: Sequence[LandmarkPair]) -> dict[str, Any]:
+    """As the arguments that give these pairs."""
+    return {
+        f"{side}_landmarks": np.array([getattr(pair, side) for pair in pairs]) if pairs else None
+        for side in ("moving", "fixed")
+    }
+
+
+def twin_of(pair: LandmarkPair, others: Sequence[LandmarkPair]) -> LandmarkPair | None:
+    """The one with the same use and places."""
+    places = [pair.moving, pair.fixed]
+    same = (one for one in others if one.use == pair.use and np.allclose([one.moving, one.fixed], places, atol=0.01))
+    return next(same, None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from anatreg import colours
 from anatreg.scene import arrays
-from anatreg.scene.landmark_pairs import LandmarkPair
+from anatreg.scene.landmark_pairs import LandmarkPair, landmark_arrays
 from anatreg.scene.layouts import AFTER, BEFORE
 from anatreg.scene.nodes import Node, Scene, matrix_of, modifying, remove
 from anatreg.scene.regions import BOX
@@ -20,6 +20,7 @@ from anatreg.scene.views import show_only_in
 
 BOX_SIZE = 0.3  # of the anatomy's size, at first
 POINT_COLOUR = (0.4, 1.0, 0.6)  # stands out on orange, blue and grey
+RING_SIZE = 8  # per cent of a view
 LISTS = {"Moving": BEFORE, "Fixed": AFTER}
 
 
@@ -84,14 +85,29 @@ class Marks:
 
     def corrections(self) -> dict[str, Any]:
         """The pairs and the hand alignment, as arguments of `preparing.corrected`."""
-        pairs = self.pairs()
-        landmarks = {
-            f"{side}_landmarks": np.array([getattr(pair, side) for pair in pairs]) if pairs else None
-            for side in ("moving", "fixed")
-        }
-        return landmarks | {"initial_transform": self.handle}
+        return landmark_arrays(self.pairs()) | {"initial_transform": self.handle}
+
+    def point_out(self, fixed: np.ndarray | None, moving: np.ndarray | None = None, label: str = "") -> None:
+        """A ring at a place (3,) of either side. None takes it away."""
+        for (role, views), place in zip(LISTS.items(), (moving, fixed), strict=True):
+            if node := self._store.node(f"{role}Ring"):
+                node.RemoveAllControlPoints()
+            if place is None:
+                continue
+            node = self._store.helper(f"{role}Ring", "vtkMRMLMarkupsFiducialNode", f"Place to look at, {role.lower()}")
+            node.CreateDefaultDisplayNodes()
+            with modifying(node.GetDisplayNode()) as display:
+                display.SetSelectedColor(1, 1, 1)
+                display.SetGlyphType(display.Circle2D)
+                display.SetGlyphScale(RING_SIZE)
+                display.SetOccludedVisibility(True)
+                display.SetOccludedOpacity(1)
+                show_only_in(display, views)
+            node.SetLocked(True)
+            node.AddControlPoint(place.tolist(), label or " ")
 
     def load(self, result: SavedResult | None) -> None:
+        self.point_out(None)
         self.set_pairs([pair for pair in (result.landmarks if result else []) if pair.use == "correction"])
         self.choose_region(result and result.left_out[0])
 
@@ -99,6 +115,8 @@ class Marks:
         """None hides them all. The box's handles would be in the way of any tool."""
         for node in self.lists:
             node.SetDisplayVisibility(task in ("", "placing", "pinning"))
+        if task is None:
+            self.point_out(None)
         if box := self.box:
             box.SetDisplayVisibility(task == "" and box is self._store.node("Region"))
 
@@ -131,9 +149,7 @@ class Marks:
         matrix = np.eye(4)
         matrix[:3, :3] = left @ right
         matrix[:3, 3] = end.mean(axis=0) - matrix[:3, :3] @ start.mean(axis=0)
-        handle = self._store.helper("Handle", "vtkMRMLLinearTransformNode", "by hand")
-        handle.SetName(_("Lined up by hand"))
-        handle.SetMatrixTransformToParent(matrix_of(matrix))
+        handle = self.add_pose(matrix, _("Lined up by hand"))
         handle.SetCenterOfTransformation(start.mean(axis=0))
         handle.CreateDefaultDisplayNodes()
         with modifying(handle.GetDisplayNode()) as display:
@@ -144,6 +160,13 @@ class Marks:
             display.SetEditorRotationEnabled(True)
             display.SetEditorScalingEnabled(False)
             display.SetEditorScalingSliceEnabled(False)
+        return handle
+
+    def add_pose(self, matrix: np.ndarray, name: str) -> Node:
+        """The handle as a place to show the moving side at, and to start the next fit from."""
+        handle = self._store.helper("Handle", "vtkMRMLLinearTransformNode", name)
+        handle.SetName(name)
+        handle.SetMatrixTransformToParent(matrix_of(matrix))
         return handle
 
     def remove_handle(self) -> None:

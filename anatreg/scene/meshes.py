@@ -1,5 +1,7 @@
 """What is drawn of a result. Nothing here touches the scene, so it can run on the worker thread."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,20 +37,38 @@ OCTAHEDRON = np.vstack([np.eye(3), -np.eye(3)])
 OCTAHEDRON_FACES = np.array([[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]])
 
 
-def overlay_meshes(result: "Result") -> tuple[vtkPolyData, vtkPolyData]:
+@dataclass(frozen=True)
+class Drawing:
+    """What stays the same from one fit of a side to the next."""
+
+    anatomy: "Anatomy"
+    mesh: vtkPolyData  # in RAS
+    vertices: np.ndarray  # in LPS
+
+    @classmethod
+    def of(cls, anatomy: "Anatomy") -> "Drawing":
+        vertices = vertices_of(mesh := _drawing(anatomy))
+        arrays.set_points(mesh, flip_points(vertices))
+        arrays.add_normals(mesh)
+        return cls(anatomy, mesh, vertices)
+
+
+def drawings_of(result: "Result", known: Sequence[Drawing]) -> list[Drawing]:
+    """The moving and the fixed side."""
+    sides = result.moving, result.fixed
+    return [next((one for one in known if one.anatomy is side), None) or Drawing.of(side) for side in sides]
+
+
+def overlay_meshes(result: "Result", drawings: Sequence[Drawing]) -> tuple[vtkPolyData, vtkPolyData]:
     """The moving and the fixed side in RAS, each with the point arrays that `arrays` names. `result` works in RAS."""
-    moving, fixed = _drawing(result.moving), _drawing(result.fixed)
-    positions = vertices_of(moving)
+    (moving, fixed), positions = (arrays.copy_of(one.mesh) for one in drawings), drawings[0].vertices
     aligned = result.warp.to_fixed(positions)
     residuals = [_residuals_of(result, number) for number in range(len(result.moving.members))]
-    _add_residuals(fixed, [pair[1] for pair in residuals])
-    nearest = _add_residuals(moving, [pair[0] for pair in residuals])
+    _add_residuals(fixed, drawings[1].vertices, [pair[1] for pair in residuals])
+    nearest = _add_residuals(moving, positions, [pair[0] for pair in residuals])
     _, stand_ins, shared = np.unique(nearest, return_index=True, return_inverse=True)  # one vertex for each sample
     arrays.put(moving, arrays.EXPECTED_ERROR, result.expected_error(flip_points(aligned[stand_ins]))[shared])
     arrays.put(moving, arrays.DISPLACEMENT, flip_points(aligned - positions))
-    for mesh in (moving, fixed):
-        arrays.set_points(mesh, flip_points(vertices_of(mesh)))
-        arrays.add_normals(mesh)
     moved = vtkPolyData()
     moved.CopyStructure(moving)
     arrays.set_points(moved, flip_points(aligned))
@@ -141,12 +161,12 @@ def _residuals_of(result: "Result", number: int) -> list["Residuals"]:
     return matching_of(moving, fixed, result.warp).residuals
 
 
-def _add_residuals(mesh: vtkPolyData, structures: list["Residuals"]) -> np.ndarray:
+def _add_residuals(mesh: vtkPolyData, vertices: np.ndarray, structures: list["Residuals"]) -> np.ndarray:
     """Each vertex takes the values of its structure's nearest sample, so that the map shows what is measured.
 
     Returns that sample's index among those of all structures.
     """
-    vertices, numbers = vertices_of(mesh), arrays.get(mesh, arrays.STRUCTURE)
+    numbers = arrays.get(mesh, arrays.STRUCTURE)
     nearest, first = np.zeros(len(vertices), int), 0
     for number, own in enumerate(structures):
         is_own = numbers == number

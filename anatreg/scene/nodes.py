@@ -11,6 +11,7 @@ Node: TypeAlias = Any  # a vtkMRMLNode
 Scene: TypeAlias = Any  # a vtkMRMLScene
 
 HELPER = "AnatomyRegistration.Helper"  # the attribute of nodes that only serve to show a result
+MAP_SIDE = "AnatomyRegistration.MapSide"  # the attribute of a map: the side that it lies on
 
 
 def nodes_of(scene: Scene, class_name: str) -> list[Node]:

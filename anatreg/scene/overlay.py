@@ -83,6 +83,11 @@ class Overlay:
         models = {role: self.store.node(role) for role in ROLES}
         return models if all(model and model.GetPolyData() for model in models.values()) else {}
 
+    def whole_models(self) -> dict[str, Node]:
+        if not (models := self.models):
+            raise InputError(_("The overlay's models are no longer in the scene: register again."))
+        return models
+
     @property
     def is_mirrored(self) -> bool:
         transform = self.store.node("Transform")
@@ -91,9 +96,7 @@ class Overlay:
     def replace_with(self, moving: vtkPolyData, fixed: vtkPolyData, kinds: Sequence[str]) -> None:
         """`kinds` has "organ" or "vessels" for each structure."""
         self.store.update(see_through=holders(moving, kinds))
-        morphing = vtkPolyData()
-        morphing.ShallowCopy(moving)
-        for role, mesh in {"Fixed": fixed, "Before": moving, "After": morphing}.items():
+        for role, mesh in {"Fixed": fixed, "Before": moving, "After": arrays.copy_of(moving)}.items():
             model = self.store.helper(role, "vtkMRMLModelNode", f"{self._title} {ROLES[role]}")
             model.CreateDefaultDisplayNodes()
             with modifying(model.GetDisplayNode()) as display:
@@ -106,6 +109,13 @@ class Overlay:
             model.SetAndObservePolyData(mesh)
         self.store.update(look=asdict(replace(self.look, morph=1.0)))
         self._morph(1.0)
+
+    def show_meshes(self, moving: vtkPolyData, fixed: vtkPolyData) -> None:
+        """Another frame of the same structures. It has no colours until it is drawn."""
+        if models := self.models:
+            for role, mesh in {"Fixed": fixed, "Before": moving, "After": arrays.copy_of(moving)}.items():
+                models[role].SetAndObservePolyData(mesh)
+            self._morph(self.look.morph)
 
     def change(self, **changes: Any) -> None:
         """`changes` are fields of `Look`. Each draws from the stored result, so repeating it changes nothing."""

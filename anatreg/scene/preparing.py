@@ -15,10 +15,11 @@ from anatreg.scene.fingerprints import fingerprint_of
 from anatreg.scene.further_pairs import FurtherPair
 from anatreg.scene.initial_transform import has_mirrored, remaining_matrix
 from anatreg.scene.job import Job
-from anatreg.scene.landmark_pairs import landmark_pairs
+from anatreg.scene.landmark_pairs import landmark_pairs, twin_of
 from anatreg.scene.nodes import Node
 from anatreg.scene.pairing import pairing_of
 from anatreg.scene.regions import Region
+from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.scans import check_scan, own_scans
 from anatreg.scene.selection import Selection
 from anatreg.scene.translation import tr as _
@@ -99,6 +100,17 @@ def corrected(
     if initial_transform is not None:
         job = starting_from(replace(job, arguments=job.arguments | {"pose": "keep"}), initial_transform)
     return job
+
+
+def can_go_on(job: Job, result: SavedResult, *, is_in_memory: bool) -> bool:
+    """Whether a correction may go on from the result. A failed fit, or one with another region, is no guide.
+
+    A saved transform alone does not say what rivals its pose had, or undo the pull of a pair that is gone.
+    """
+    if result.verdict == "failed" or (job.region and job.region.description) != result.store.values().get("left_out"):
+        return False
+    has_all_pairs = all(twin_of(pair, job.landmarks) for pair in result.landmarks)
+    return is_in_memory or (result.verdict == "good" and has_all_pairs)
 
 
 def _fingerprints(selections: Sequence[Selection]) -> list[Any]:

@@ -6,12 +6,13 @@ from anatreg.scene import arrays
 from anatreg.scene.carrying import CARRIED_BY, ORIGINAL, users_data
 from anatreg.scene.centerlines import CENTERLINES_OF
 from anatreg.scene.layouts import AFTER, BEFORE
-from anatreg.scene.nodes import Node, displays_of
+from anatreg.scene.nodes import MAP_SIDE, Node, displays_of
 from anatreg.scene.overlay import Places
 from anatreg.scene.results import INVERSE
 from anatreg.scene.saved_result import LANDMARKS, SavedResult
 from anatreg.scene.scales import set_legend
 from anatreg.scene.scans import checkered_scan, moved_scan
+from anatreg.scene.steps import Steps
 from anatreg.scene.views import OWN_VIEWS, Views
 
 PLACES: dict[str, Places] = {
@@ -20,7 +21,9 @@ PLACES: dict[str, Places] = {
     "placing": {"Fixed": AFTER, "Before": BEFORE, "After": ()},  # neither side hides the other from a click
     "pinning": {"Fixed": BEFORE + AFTER[1:], "Before": BEFORE, "After": AFTER},  # a click in 3D hits the result
     "aligning": {"Fixed": BEFORE + AFTER, "Before": BEFORE + AFTER, "After": ()},
+    "weighing": {"Fixed": BEFORE + AFTER, "Before": AFTER, "After": BEFORE},  # the result, beside a rival pose
 }
+WITH_HANDLE = "aligning", "weighing"
 NEAR = 1.5  # both sides fit in a view that is this much larger than the result
 
 
@@ -40,10 +43,11 @@ class Presentation:
         self._compared = compared if compared and not task and compared.overlay.models else None
         self.task = "comparing" if self._compared else task
 
-    def show(self) -> None:
-        is_split = self._overlay.look.side_by_side or self.task in ("comparing", "placing")
+    def showing(self) -> Steps[None]:
+        is_split = self._overlay.look.side_by_side or self.task in ("comparing", "placing", "weighing")
         self._views.show(self._result.kind, side_by_side=is_split, linked=self._is_linked())
-        parent = self._handle.GetID() if self._handle and self.task == "aligning" else None
+        yield "Drawing", 1.0
+        parent = self._handle.GetID() if self._handle and self.task in WITH_HANDLE else None
         self._overlay.models["Before"].SetAndObserveTransformNodeID(parent)
         set_legend(self._overlay.models["After"], None)  # a view does not draw one that is older than itself
         self.sort_users_data()
@@ -55,13 +59,27 @@ class Presentation:
         if self._compared and not only_morphed:
             self._overlay.draw_other(self._compared.overlay, BEFORE)
         self._show_scans()
+        for node in users_data(self._result.node.GetScene()):
+            if node.GetAttribute(MAP_SIDE) and node.IsA("vtkMRMLModelNode"):
+                self._views.confine(node)
+
+    def show_map(self, node: Node) -> None:
+        """In the views of its side, until they are next drawn. A surface takes the overlay's place there."""
+        views = AFTER if node.GetAttribute(MAP_SIDE) == "fixed" else BEFORE
+        if node.IsA("vtkMRMLVolumeNode"):
+            scan = self._result.scans[views == AFTER]
+            self._views.set_layers(views, scan if scan and scan.GetImageData() else None, node, 0.6 if scan else 1.0)
+            return
+        elsewhere = {role: tuple(view for view in own if view not in views) for role, own in PLACES[""].items()}
+        self._overlay.draw(elsewhere, is_plain=True)
+        self._views.confine(node, also=views)
 
     def frame(self) -> None:
         """Scanner frames can lie far apart. Before then takes in both sides, and After only the result."""
         moving, fixed, aligned = self._boxes()
         self._views.span(np.vstack([moving, aligned]))
         if self._is_linked():
-            self._views.frame(aligned if self._compared else np.vstack([moving, aligned]))
+            self._views.frame(aligned if self.task in ("comparing", "weighing") else np.vstack([moving, aligned]))
         else:
             self._views.frame(aligned, AFTER)
             self._views.frame(moving, BEFORE)
@@ -88,11 +106,13 @@ class Presentation:
     def _views_of(self, node: Node) -> tuple[str, ...]:
         result, carrier = self._result, node.GetNodeReference(CARRIED_BY)
         replaced = [*(one for one, _ in result.inputs), *map(result.store.node, LANDMARKS)]
-        if node in replaced or node.GetNodeReference(CENTERLINES_OF):
+        if node in replaced or node.GetNodeReference(CENTERLINES_OF) or node.GetAttribute(MAP_SIDE):
             return ()
         region, _segments, side = result.left_out
         if node.IsA("vtkMRMLMarkupsNode") and node is region:
             return BEFORE + AFTER if side == "fixed" else BEFORE
+        if self.task == "weighing":
+            return BEFORE if carrier is result.transformNode else ()
         if self._compared and carrier is self._compared.transformNode:
             return BEFORE
         is_orphan = node.GetNodeReference(ORIGINAL) and not carrier
@@ -115,10 +135,13 @@ class Presentation:
             left = moved_scan(moving, self._compared.transformNode, "compared")
         if moving and self._handle and self.task == "aligning":
             left = right = moved_scan(moving, self._handle, "moved")
+        elif moving and self._handle and self.task == "weighing":
+            left = moved_scan(moving, self._result.transformNode, "compared")
+            right = moved_scan(moving, self._handle, "moved")
         elif moving and look.morph >= 0.5:
             right = moved_scan(moving, self._result.transformNode, "moved")
         for views, shown in ((BEFORE, left), (AFTER, right)):
-            if views == AFTER and (error_map := self._overlay.error_volume()):
+            if views == AFTER and self.task != "weighing" and (error_map := self._overlay.error_volume()):
                 self._views.set_layers(views, fixed or shown, error_map, 0.6)
             elif not (shown and fixed) or look.scans in ("fixed", "moving"):
                 self._views.set_layers(views, (shown or fixed) if look.scans == "moving" else (fixed or shown))
@@ -128,7 +151,7 @@ class Presentation:
                 self._views.set_layers(views, shown, checkered_scan(fixed), 1.0)
 
     def _is_linked(self) -> bool:
-        return self.task == "comparing" or not (self.task == "placing" or self.is_far_apart())
+        return self.task in ("comparing", "weighing") or not (self.task == "placing" or self.is_far_apart())
 
     def _boxes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         fixed, moving = (self._overlay.models[role].GetPolyData() for role in ("Fixed", "Before"))

@@ -57,7 +57,9 @@ class Region:
 
     @property
     def description(self) -> dict[str, Any]:
-        return {"name": self.name, "side": self.side, "segments": self.segments}
+        """Enough to tell whether a later region is the same."""
+        shape = [int(np.count_nonzero(self.inside)), *self.placement[:3].round(2).ravel().tolist()]
+        return {"name": self.name, "side": self.side, "segments": self.segments, "shape": shape}
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         to_index = np.linalg.inv(self.placement)

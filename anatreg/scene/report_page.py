@@ -7,10 +7,11 @@ from typing import Any
 
 from anatreg.files.exports import number, structure_rows, table_rows
 from anatreg.files.pages import element, facts, figure, table, write_page
-from anatreg.scene.result_tables import Rows, landmark_rows, target_rows
+from anatreg.scene.result_tables import Rows, histogram_rows, landmark_rows, target_rows
 from anatreg.scene.saved_result import SavedResult
 from anatreg.scene.target_errors import PointError, SegmentError
 from anatreg.scene.translation import tr as _
+from anatreg.scene.verdicts import reason
 
 PRINT_STYLE = """
 .signature { margin-top: 3.5rem; padding-top: .2rem; border-top: 1px solid; break-inside: avoid; }
@@ -21,7 +22,6 @@ PRINT_STYLE = """
   th, td { padding-top: .15rem; padding-bottom: .15rem; }
   tr, dl { break-inside: avoid; }
   img { max-height: 105mm; }
-  figure:last-of-type img { max-height: 45mm; }
 }
 """
 
@@ -36,7 +36,10 @@ def write_report(path: Path, result: SavedResult, targets: Sequence[PointError],
         element("style", PRINT_STYLE),
         facts(_about(result)),
         element(
-            "p", element("strong", f"{verdicts[result.verdict]} "), report["reason"], class_=f"banner {result.verdict}"
+            "p",
+            element("strong", f"{verdicts[result.verdict]} "),
+            reason(report, targets),
+            class_=f"banner {result.verdict}",
         ),
         *(element("p", note, class_="banner") for note in report["notes"]),
         *_section(
@@ -44,15 +47,19 @@ def write_report(path: Path, result: SavedResult, targets: Sequence[PointError],
             _with_volumes(target_rows(targets), targets),
             _(
                 "Error is how far off the target is expected to be. Nine times out of ten it lies within the margin. "
-                "For a segment they are its mean error and its largest margin. Both are estimates."
+                "For a segment or a model they are the mean and the largest over its surface. Both are estimates."
             ),
         ),
         *_section(_("Before and after"), table_rows(report)),
+        *_section(_("Distances between the two sides"), histogram_rows(result.histogram)),
         *_section(_("Each structure"), structure_rows(report)),
         *_section(
             _("Landmarks"),
             landmark_rows(result.landmarks),
-            _("Only a landmark that measures tells the true error. The others pulled the fit towards them."),
+            _(
+                "Only a landmark that measures tells the true error. The others pulled the fit towards them, "
+                "so each is also judged by how far apart it would be in a fit without it."
+            ),
         ),
         element("h2", _("Pictures")),
         *(figure(caption, png) for caption, png in pictures.items()),

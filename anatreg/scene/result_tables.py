@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from anatreg.files.exports import number
@@ -20,9 +21,25 @@ def target_rows(errors: Sequence[PointError]) -> Rows:
 
 
 def landmark_rows(pairs: Sequence[LandmarkPair]) -> Rows:
+    """The last column is there only if a pair pulled the fit."""
     uses = {"check": _("measures"), "guide": _("guides"), "correction": _("corrects")}
-    rows = [[pair.name, uses[pair.use], "" if pair.residual is None else millimetres(pair.residual)] for pair in pairs]
-    return [[_("Landmark"), _("Use"), _("Still apart")], *rows]
+    rows = [[_("Landmark"), _("Use"), _("Still apart"), _("Without it")]]
+    for pair in pairs:
+        name = _("{name} (disagrees)").format(name=pair.name) if pair.disagrees else pair.name
+        lengths = ("" if one is None else millimetres(one) for one in (pair.residual, pair.left_out))
+        rows.append([name, uses[pair.use], *lengths])
+    return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
+
+
+def histogram_rows(histogram: Mapping[str, Any]) -> Rows:
+    """In per cent of both sides' samples. Bins that are empty before and after are left out."""
+    edges = [f"{edge:g}" for edge in (0, *histogram["edges"])]
+    names = [_("{low} to {high}").format(low=low, high=high) for low, high in pairwise(edges)]
+    columns = [*names, _("over {low}").format(low=edges[-1])], histogram["before"], histogram["after"]
+    rows = [
+        [name, *(f"{100 * one:.1f}" for one in shares)] for name, *shares in zip(*columns, strict=True) if any(shares)
+    ]
+    return [[_("Distance (mm)"), _("Before (%)"), _("After (%)")], *rows]
 
 
 def taken_as(structure: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ from anatreg.scene.transforms import set_inverse
 from anatreg.space import flip_points
 
 if TYPE_CHECKING:
+    from anatreg.motion.series import Series
     from anatreg.quality.measures import Quality
     from anatreg.result import Result
 
@@ -42,6 +43,24 @@ class SceneResult:
             for side in (quality.moving, quality.fixed)
         )
         return replace(quality, moving=moving, fixed=fixed)
+
+
+class SceneSeries:
+    """An `anatreg` series in world RAS. `sequenceNode` holds its transforms, and `transformNode` is their proxy."""
+
+    def __init__(self, series: "Series", transform_node: Node, sequence_node: Node) -> None:
+        self._series, self.transformNode, self.sequenceNode = series, transform_node, sequence_node
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._series, name)
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def __getitem__(self, frame: int) -> SceneResult:
+        return SceneResult(self._series[frame], self.sequenceNode.GetNthDataNode(frame % len(self)))
 
 
 def inverse_node(transform: Node) -> Node:

@@ -14,7 +14,7 @@ from anatreg.scene.centerlines import CENTERLINES_OF
 from anatreg.scene.fingerprints import fingerprint_of, is_same
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.landmark_pairs import LandmarkPair
-from anatreg.scene.nodes import Node, ancestors_of, nodes_of
+from anatreg.scene.nodes import MAP_SIDE, Node, ancestors_of, nodes_of
 from anatreg.scene.overlay import Overlay
 from anatreg.scene.results import INVERSE, JOB, input_roles, inverse_node
 from anatreg.scene.scans import SCAN_OF, own_scans
@@ -83,6 +83,24 @@ class SavedResult:
         return [(transform.GetNodeReference(role), own) for role, own in zip(roles, segments, strict=True)]
 
     @property
+    def frame(self) -> int | None:
+        """For a sequence, the number of the frame that the result is now that of."""
+        return self.store.values().get("frame")
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.frame is not None
+
+    @property
+    def browser(self) -> Node | None:
+        return self.node.GetNodeReference("Browser")
+
+    @property
+    def sequenceNode(self) -> Node | None:
+        """For a sequence, the transforms from frame 0 to each frame. `transformNode` is their proxy."""
+        return self.node.GetNodeReference("TransformFrames")
+
+    @property
     def is_paired_by_name(self) -> bool:
         return self.store.values().get("pair_by_name", bool(self.report["paired_segments"]))
 
@@ -144,6 +162,10 @@ class SavedResult:
             return "fixed"
         if node in self.copies():
             return "moving"
+        if self.browser and self.browser.IsProxyNodeID(node.GetID()):
+            return "fixed"
+        if side := node.GetAttribute(MAP_SIDE):
+            return side
         node, inputs = node.GetNodeReference(CENTERLINES_OF) or node, [one for one, _segments in self.inputs]
         known = {
             side: [*inputs[index::2], self.scans[index], self.store.node(LANDMARKS[index])]
@@ -190,6 +212,7 @@ class SavedResult:
             landmarks=[asdict(pair) for pair in outcome.landmarks],
             left_out=job.region and job.region.description,
             start=outcome.start,
+            targets=[],
             pair_by_name=job.pairing.by_name,
             treatments=job.pairing.treatments,
             further_names=job.pairing.further_names,

@@ -59,7 +59,7 @@ class Store:
             node = self.scene.AddNewNodeByClass(class_name, self.scene.GenerateUniqueName(name))
             node.SetAttribute(HELPER, role)
             self.refer(role, node)
-            self._file_away(node)
+            self.file_away(node)
         return node
 
     def helpers(self) -> list[Node]:
@@ -67,7 +67,7 @@ class Store:
         nodes = nodes_of(self.scene, "vtkMRMLStorableNode")
         return [node for node in nodes if (role := node.GetAttribute(HELPER)) and self.node(role) is node]
 
-    def _file_away(self, helper: Node) -> None:
+    def file_away(self, helper: Node) -> None:
         """Into one closed folder of the Data module."""
         tree = self.scene.GetSubjectHierarchyNode()
         root = tree.GetSceneItemID()

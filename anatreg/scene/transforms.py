@@ -9,7 +9,9 @@ import SimpleITK as sitk
 import slicer
 from vtkmodules.vtkCommonTransforms import vtkAbstractTransform, vtkGeneralTransform
 
+from anatreg.errors import InputError
 from anatreg.scene.nodes import Node
+from anatreg.scene.translation import tr as _
 
 if TYPE_CHECKING:
     from anatreg.transform.warp import Warp
@@ -29,6 +31,25 @@ def set_warp(node: Node, warp: "Warp") -> None:
         sitk.WriteTransform(to_itk(warp), reader.GetFileName())
         if not reader.ReadData(node):
             raise OSError(f"Slicer could not read the transform back from {folder}.")
+
+
+def itk_transform_of(node: Node) -> sitk.Transform:
+    """As Slicer saves it: from fixed to moving, in LPS."""
+    writer = slicer.vtkMRMLTransformStorageNode()
+    with tempfile.TemporaryDirectory() as folder:
+        writer.SetFileName(str(Path(folder) / "transform.h5"))
+        if not writer.WriteData(node):
+            raise OSError(f"Slicer could not write the transform to {folder}.")
+        return sitk.ReadTransform(writer.GetFileName())
+
+
+def warp_of(transform: sitk.Transform) -> "Warp":
+    from anatreg.files.transforms import from_itk  # it brings in torch
+    from anatreg.transform.warp import Warp
+
+    if not isinstance(warp := from_itk(transform), Warp):
+        raise InputError(_("This result's transform was changed by hand. Register again."))
+    return warp
 
 
 def set_inverse(node: Node, original: Node) -> None:

@@ -153,18 +153,18 @@ class Views:
             if view := self._scene.GetSingletonNode(name, "vtkMRMLSliceNode"):
                 view.JumpSliceByOffsetting(*point)
 
-    def look_at(self, point: np.ndarray) -> None:
-        """Turns the 3D view after registration about its middle, until the point (3,) faces the user."""
-        if node := self._scene.GetSingletonNode(AFTER_3D, "vtkMRMLCameraNode"):
+    def look_at(self, point: np.ndarray, view: str = AFTER_3D) -> None:
+        """Turns a 3D view about its middle, until the point (3,) faces the user."""
+        if node := self._scene.GetSingletonNode(view, "vtkMRMLCameraNode"):
             camera, middle = node.GetCamera(), np.array(node.GetFocalPoint())
             if length := np.linalg.norm(outward := point - middle):
                 node.SetPosition(middle + camera.GetDistance() * outward / length)
                 node.SetViewUp((0, 0, 1) if abs(outward[2]) < 0.9 * length else (0, 1, 0))
                 node.ResetClippingRange()
-            before = self._scene.GetSingletonNode(BEFORE_3D, "vtkMRMLCameraNode")
-            if before and self._scene.GetSingletonNode(BEFORE_3D, "vtkMRMLViewNode").GetLinkedControl():
-                before.GetCamera().DeepCopy(camera)
-                before.ResetClippingRange()
+            other = self._scene.GetSingletonNode(AFTER_3D if view == BEFORE_3D else BEFORE_3D, "vtkMRMLCameraNode")
+            if other and self._scene.GetSingletonNode(view, "vtkMRMLViewNode").GetLinkedControl():
+                other.GetCamera().DeepCopy(camera)
+                other.ResetClippingRange()
 
     def _layout(self) -> Node:
         return add_layouts(self._scene)

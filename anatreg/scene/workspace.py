@@ -7,23 +7,30 @@ from typing import Any
 import numpy as np
 
 from anatreg.errors import InputError
-from anatreg.scene.arrays import size_of
+from anatreg.scene.advice import Advice
+from anatreg.scene.arrays import points_of, size_of
 from anatreg.scene.carrying import CarryJob, Crossing, check_carriable, users_data
 from anatreg.scene.centerlines import CenterlinePreview
 from anatreg.scene.error_map import ErrorMap
+from anatreg.scene.frames import Frames, follow_browser
 from anatreg.scene.job import Job, Outcome
 from anatreg.scene.kept_results import KeptResults
+from anatreg.scene.landmark_pairs import landmark_arrays
+from anatreg.scene.layouts import AFTER, BEFORE, BEFORE_3D
 from anatreg.scene.marks import Marks
 from anatreg.scene.nodes import HELPER, Node, Scene, ancestors_of, nodes_of
 from anatreg.scene.overlay import Overlay
-from anatreg.scene.preparing import corrected, prepare_job
+from anatreg.scene.preparing import can_go_on, corrected, prepare_job
 from anatreg.scene.presentation import Presentation
 from anatreg.scene.results import INVERSE, SceneResult, inverse_node
 from anatreg.scene.saved_result import LANDMARKS, SCANS, TITLES, SavedResult
 from anatreg.scene.scans import check_scan, remove_stand_ins
-from anatreg.scene.target_errors import ErrorModel, PointError, UnknownErrors, point_errors, segment_errors
-from anatreg.scene.transforms import through
+from anatreg.scene.selection import Selection
+from anatreg.scene.steps import Steps, finished
+from anatreg.scene.target_errors import Estimator, PointError, UnknownErrors, records_of
+from anatreg.scene.transforms import itk_transform_of, through
 from anatreg.scene.translation import tr as _
+from anatreg.scene.verdicts import place_to_look_at, rival_poses
 from anatreg.scene.views import Views
 from anatreg.scene.worst_fit import worst_fit
 
@@ -34,8 +41,8 @@ class Workspace:
     def __init__(self, scene: Scene, kind: str) -> None:
         self.scene, self.kind, self.views = scene, kind, Views(scene)
         self.results, self.marks = KeptResults(scene, kind), Marks(scene, kind)
-        self.task = ""  # "placing", "pinning" or "aligning" while the user corrects the result in the views
-        self._latest: tuple[Node, Job, SceneResult] | None = None  # what only memory has of the last run
+        self.task = ""  # a key of `presentation.PLACES` while the user corrects the result in the views
+        self._latest: tuple[Node, Job, Sequence[Outcome]] | None = None  # the last run, with an outcome for each frame
 
     @property
     def current(self) -> SavedResult:
@@ -66,7 +73,7 @@ class Workspace:
 
     @property
     def presentation(self) -> Presentation:
-        self._models()
+        self.overlay.whole_models()
         results = self.results
         return Presentation(
             self.views, self.current, results.comparable(), results.compared, self.task, self.marks.handle
@@ -79,6 +86,8 @@ class Workspace:
     def prepare_correction(self, **corrections: Any) -> Job:
         """The current result's job again, with the arguments of `preparing.corrected`."""
         result = self.up_to_date()
+        if result.is_sequence:
+            raise InputError(_("A sequence cannot be corrected. Mend its outlines, and register it again."))
         nodes = [node for node, _segments in result.inputs]
         if not all(nodes):
             raise InputError(_("An input of this result is no longer in the scene, so it cannot be corrected."))
@@ -91,7 +100,25 @@ class Workspace:
         else:
             job = replace(self.prepare(nodes[0], nodes[1], **result.request()), landmarks=result.landmarks)
         kept = {role: result.store.node(role) for role in (*LANDMARKS, *SCANS)}
-        return corrected(replace(job, corrects=result.node, nodes=kept), **corrections)
+        job, outcome = corrected(replace(job, corrects=result.node, nodes=kept), **corrections), self._outcome()
+        if corrections.get("initial_transform") is None and can_go_on(job, result, is_in_memory=bool(outcome)):
+            earlier = outcome or itk_transform_of(result.transformNode)
+            return replace(job, earlier=earlier, drawings=tuple(outcome.drawings) if outcome else ())
+        return job
+
+    def prepare_advice(self) -> Advice:
+        """With no scan of the fixed side, a place can only be found again on what that side shows."""
+        result, outcome = self.up_to_date(), self._outcome()
+        region, segments, side = result.left_out
+        if not outcome:  # the fit is taken up again as it is
+            left_out = region and list(Selection.by_identifiers(region, segments).segments)
+            pairs = [pair for pair in result.landmarks if pair.use == "correction"]
+            job = self.prepare_correction(
+                **landmark_arrays(pairs), leave_out=region, leave_out_segment=left_out or None, leave_out_of=side
+            )
+        targets = [one.position for one in self.target_errors()]
+        seen = None if result.scans[1] else points_of(self.overlay.whole_models()["Fixed"].GetPolyData())
+        return Advice(outcome.result if outcome else job, np.array(targets) if targets else None, seen)
 
     def publish(self, job: Job, outcome: Outcome) -> SceneResult:
         """Puts a finished job into the scene, as the current result."""
@@ -104,8 +131,21 @@ class Workspace:
         saved = self.results.add(job, outcome)
         self._end_task()
         self.marks.load(saved)
-        self._latest = saved.node, job, SceneResult(outcome.result, saved.transformNode)
-        return self._latest[2]
+        self._latest = saved.node, replace(job, earlier=None, drawings=()), [outcome]
+        return SceneResult(outcome.result, saved.transformNode)
+
+    def publish_frames(self, job: Job, outcomes: Sequence[Outcome], frames: Frames) -> SavedResult:
+        self.publish(replace(job, fingerprints=frames.values[0]["fingerprints"]), outcomes[0])
+        frames.attach_to(self.current)
+        self._latest = self.current.node, job, outcomes
+        return self.current
+
+    def follow_browser(self) -> None:
+        """Call it when a sequence's browser may have gone to another frame."""
+        shown = [one for one in (self.results.current, self.results.compared) if one]
+        changed = [one for one in shown if follow_browser(one)]
+        if changed and self.is_drawn:
+            self.presentation.redraw()
 
     def select(self, wanted: object) -> None:
         """Returns to a result. It takes on the look of the one before, so that the two are easily compared."""
@@ -145,9 +185,35 @@ class Workspace:
         self.task = task
         self.show()
 
+    def weigh_rival(self, number: int) -> None:
+        """Shows a rival pose beside the result. `marks.handle` then holds it, for a correction to start from."""
+        if number not in range(len(poses := rival_poses(self.up_to_date().report))):
+            raise InputError(_("This result has no rival position {number!r}.").format(number=number))
+        self._end_task()
+        self.overlay.change(morph=1.0)
+        self.marks.point_out(None)
+        self.marks.add_pose(poses[number], _("Other position {number}").format(number=number + 1))
+        self.task = "weighing"
+        self.show()
+
+    def place_to_look_at(self) -> np.ndarray:
+        """(3,), on the fixed side. A result from an earlier release names none, and gives its worst fit."""
+        place = place_to_look_at(self.current.report, self.target_errors())
+        return self.worst_fit() if place is None else place
+
+    def point_out(self, place: np.ndarray, label: str = "") -> None:
+        """Rings a place of the fixed side, and turns the views to it. With a label, its moving partner too."""
+        partner = through(self.current.transformNode.GetTransformFromParent(), place) if label else None
+        self.marks.point_out(place, partner, label)
+        self.views.jump_to(place if partner is None else partner, BEFORE)
+        self.views.jump_to(place, AFTER)
+        if partner is not None:
+            self.views.look_at(partner, BEFORE_3D)
+        self.views.look_at(place)
+
     def add_box(self, side: str) -> Node:
         """A box to leave out of that side, at the worst fit."""
-        place, size = self.worst_fit(), size_of(self._models()["Fixed"].GetPolyData())
+        place, size = self.worst_fit(), size_of(self.overlay.whole_models()["Fixed"].GetPolyData())
         if side == "moving":
             place = through(self.current.transformNode.GetTransformFromParent(), place)
         box = self.marks.add_box(place, size)
@@ -160,7 +226,7 @@ class Workspace:
 
     def worst_fit(self) -> np.ndarray:
         """(3,), on the fixed side."""
-        report, models = self.current.report, self._models()
+        report, models = self.current.report, self.overlay.whole_models()
         is_fixed_smaller = report["matched_fixed"] > report["matched_moving"]
         return worst_fit(
             models["Before"].GetPolyData(), models["Fixed"].GetPolyData(), is_fixed_smaller=is_fixed_smaller
@@ -168,9 +234,12 @@ class Workspace:
 
     def show(self) -> None:
         """Brings up the current result in the extension's views. `restore_views` undoes it."""
+        finished(self.showing())
+
+    def showing(self) -> Steps[None]:
         presentation = self.presentation
         self._hide_helpers(keep=[*self.overlay.models.values()])
-        presentation.show()
+        yield from presentation.showing()
         self.marks.show_for(presentation.task)
 
     def change_look(self, **changes: Any) -> None:
@@ -207,6 +276,8 @@ class Workspace:
         result = self.up_to_date()
         if (report := result.report)["verdict"] == "failed":
             raise InputError(_("The registration failed, so it is not applied to your data.") + f" {report['reason']}")
+        if result.is_sequence and not (live and to == "fixed"):
+            raise InputError(_("A sequence carries only live copies, from frame 0. They play with it."))
         transform = result.transformNode
         if to == "moving":
             transform = transform.GetNodeReference(INVERSE) or inverse_node(transform)
@@ -231,28 +302,45 @@ class Workspace:
     def carry(self, nodes: Sequence[Node], *, to: str = "fixed", live: bool = False, grid: str = "scan") -> list[Node]:
         """Copies of the nodes on the other side. A volume lands on the grid of that side's "scan", or on its "own"."""
         job = self.prepare_carry(nodes, to=to, live=live, grid=grid)
-        return self.publish_carry(job, job.run())
+        copies = self.publish_carry(job, job.run())
+        self.target_errors()
+        return copies
 
     def carried(self) -> list[Node]:
         return self.current.carried()
 
     def target_errors(self) -> list[PointError]:
         """Of all that the current result has carried."""
-        return [error for node in self.carried() for error in self.point_errors(node)]
+        return finished(self.measuring_targets())
+
+    def measuring_targets(self) -> Steps[list[PointError]]:
+        """The result keeps their figures, so that they stay the same after another run and in a reopened scene."""
+        result, errors, estimator, nodes = self.current, [], self._estimator(), self.carried()
+        for number, node in enumerate(nodes):
+            for error in estimator.errors_of(node):
+                errors.append(error)
+                yield "Estimating the error", number / len(nodes)
+        if (records := records_of(errors)) and records != result.store.values().get("targets"):
+            result.store.update(targets=records)
+        return errors
 
     def point_errors(self, node: Node) -> list[PointError]:
         """For markups, a model or a segmentation on the fixed side. They are unknown once the result is out of date."""
-        result, model = self.current, self._error_model()
-        return [*point_errors(node, model), *segment_errors(node, model, result.transformNode.GetTransformFromParent())]
+        return list(self._estimator().errors_of(node))
 
-    def _error_model(self) -> ErrorModel:
-        """Only the last run has its own. The others' errors are read from their saved maps."""
-        result = self.current
+    def _estimator(self) -> Estimator:
+        """Only the last run has its own errors. The others' are read from their saved maps."""
+        result, outcome = self.current, self._outcome()
+        to_moving = result.transformNode.GetTransformFromParent()
         if result.changedInputs:
-            return UnknownErrors()
-        if self._latest and self._latest[0] is result.node:
-            return self._latest[2]
-        return ErrorMap.stored_in(result.store) or UnknownErrors()
+            return Estimator(UnknownErrors(), to_moving, [])
+        model = outcome.result if outcome else ErrorMap.stored_in(result.store) or UnknownErrors()
+        return Estimator(model, to_moving, result.store.values().get("targets", []))
+
+    def _outcome(self) -> Outcome | None:
+        """The current result's, if it was the last run."""
+        result = self.current
+        return self._latest[2][result.frame or 0] if self._latest and self._latest[0] is result.node else None
 
     def up_to_date(self) -> SavedResult:
         """The current result, unless an input has changed since."""
@@ -260,11 +348,6 @@ class Workspace:
             message = _("This result is out of date: {names} changed after the registration. Register again.")
             raise InputError(message.format(names=", ".join(changed)))
         return self.current
-
-    def _models(self) -> dict[str, Node]:
-        if not (models := self.overlay.models):
-            raise InputError(_("The overlay's models are no longer in the scene: register again."))
-        return models
 
     def _end_task(self) -> None:
         self.task = ""
@@ -276,7 +359,8 @@ class Workspace:
 
     def _hide_helpers(self, keep: list[Node]) -> None:
         for kind in TITLES:
-            Marks(self.scene, kind).show_for(None)
+            if not (keep and kind == self.kind):
+                Marks(self.scene, kind).show_for(None)
             for result in KeptResults(self.scene, kind).all:
                 if result.overlay.store.node("After") not in keep:
                     result.overlay.hide()

@@ -104,7 +104,7 @@ def check_the_exports_hold_the_result(folder):
     page = (folder / "é.html").read_text("utf-8")
     assert AWKWARD_NAME not in page and "&lt;b&gt;Foie" in page
     pictures = [Image.open(BytesIO(b64decode(data))) for data in re.findall(r"base64,([\w+/=]+)", page)]
-    assert len(pictures) == 4
+    assert len(pictures) == 3
     pixels = np.array(pictures[0].convert("RGB"), int)
     for colour in (colours.MOVING, colours.FIXED):
         assert (np.abs(pixels - colour).max(axis=-1) < 50).sum() > 200
