@@ -146,7 +146,7 @@ class CorrectTab:
     def _show_advice(self, place: np.ndarray) -> None:
         self._logic.showAdvice(place)
         show_message(
-            self._ui.resultMessage, _("Add a pair near the rings, at a place that you can tell on both sides.")
+            self._ui.resultMessage, _("Add a pair near the crosses, at a place that you know on both sides.")
         )
 
     def _add_box(self) -> None:

@@ -20,14 +20,15 @@ class ExportTab:
         ui.exportTableButton.clicked.connect(lambda: self._export("figures.csv", _("Table")))
         ui.exportTransformButton.clicked.connect(lambda: self._export("transform.h5", _("ITK transform")))
 
+    def export_to(self, path: Path) -> None:
+        saved, nodes = _("Saved: {name}").format(name=path.name), [self._logic.currentResult().transformNode]
+        self._start(exporting(self._logic, path), lambda _none: show_message(self._ui.resultMessage, saved), nodes)
+
     def _export(self, name: str, description: str) -> None:
         start = Path(slicer.app.defaultScenePath) / name
         dialog = qt.QFileDialog(self._ui.exportTab, _("Export"), str(start), f"{description} (*{start.suffix})")
         dialog.setAcceptMode(qt.QFileDialog.AcceptSave)
         dialog.defaultSuffix = start.suffix
         if dialog.exec():
-            path = Path(dialog.selectedFiles()[0])
-            saved = _("Saved: {name}").format(name=path.name)
-            nodes = [self._logic.currentResult().transformNode]
-            self._start(exporting(self._logic, path), lambda _none: show_message(self._ui.resultMessage, saved), nodes)
+            self.export_to(Path(dialog.selectedFiles()[0]))
         dialog.deleteLater()

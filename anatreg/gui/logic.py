@@ -167,7 +167,7 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         return self._point_out(self.workspace.place_to_look_at())
 
     def showAdvice(self, place: "np.ndarray | None" = None) -> "np.ndarray":
-        """Rings the place where one more pair would cut the error at the carried targets most, and returns it."""
+        """Marks the place where one more pair would cut the error at the carried targets most, and returns it."""
         return self._point_out(self.workspace.prepare_advice().run() if place is None else place, _("Next pair"))
 
     def showRival(self, number: int = 0) -> "np.ndarray":

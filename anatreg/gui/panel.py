@@ -65,7 +65,7 @@ class Panel:
             (ui.carryPage, self._carry_tab.refresh),
             (ui.exportPage, self._map_controls.refresh),
         ]
-        self._export_tab = ExportTab(ui, logic, self._start)
+        self.export_tab = ExportTab(ui, logic, self._start)
         self._preview = CenterlinePreview(scene)
         self._selectors = (
             ui.movingSelector,

@@ -13,6 +13,7 @@ from anatreg.gui.tables import fill_ticks, ticked_rows
 from anatreg.scene.further_pairs import structure_name
 from anatreg.scene.nodes import Node
 from anatreg.scene.selection import INPUT_CLASSES, Selection, segments_of
+from anatreg.scene.sequences import Playback
 
 MOST_ROWS = 4
 MOST_TICKED_AT_FIRST = 5  # more are a whole-body segmentation, of which the user means one or two
@@ -32,6 +33,7 @@ class SidePicker:
     ) -> None:
         self._selector, self._list, self._on_change = selector, segment_list, on_change
         self._segments: list[Segment] = []
+        self._ticked_names: set[str] = set()
         self._observed: list[tuple[Node, int]] = []
         selector.nodeTypes = classes
         selector.connect("currentNodeChanged(vtkMRMLNode*)", self._node_changed)
@@ -80,6 +82,7 @@ class SidePicker:
 
     def _node_changed(self, node: Node | None) -> None:
         self.close()
+        self._ticked_names = set()
         if node:
             events = CONTENT_EVENTS.get(node.GetClassName(), [])
             self._observed = [(node, node.AddObserver(event, self._content_changed)) for event in events]
@@ -89,7 +92,11 @@ class SidePicker:
 
     def _content_changed(self, node: Node, event: str) -> None:
         if (segments := segments_of(node)) != self._segments:
-            self._fill(segments, self.identifiers)
+            # A sequence's next frame comes a segment at a time, and may give the same segments other IDs.
+            self._ticked_names -= {one.name for one in self._segments}
+            self._ticked_names |= {one.name for one in self.ticked}
+            returning = [one.identifier for one in segments if one.name in self._ticked_names and Playback.of(node)]
+            self._fill(segments, [*self.identifiers, *returning])
             self._on_change()
 
     def _fill(self, segments: list[Segment], ticked: Collection[str]) -> None:

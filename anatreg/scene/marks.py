@@ -20,7 +20,7 @@ from anatreg.scene.views import show_only_in
 
 BOX_SIZE = 0.3  # of the anatomy's size, at first
 POINT_COLOUR = (0.4, 1.0, 0.6)  # stands out on orange, blue and grey
-RING_SIZE = 8  # per cent of a view
+CROSS_SIZE = 12  # per cent of a view
 LISTS = {"Moving": BEFORE, "Fixed": AFTER}
 
 
@@ -88,18 +88,18 @@ class Marks:
         return landmark_arrays(self.pairs()) | {"initial_transform": self.handle}
 
     def point_out(self, fixed: np.ndarray | None, moving: np.ndarray | None = None, label: str = "") -> None:
-        """A ring at a place (3,) of either side. None takes it away."""
+        """A cross at a place (3,) of either side. None takes it away."""
         for (role, views), place in zip(LISTS.items(), (moving, fixed), strict=True):
-            if node := self._store.node(f"{role}Ring"):
+            if node := self._store.node(f"{role}Cross"):
                 node.RemoveAllControlPoints()
             if place is None:
                 continue
-            node = self._store.helper(f"{role}Ring", "vtkMRMLMarkupsFiducialNode", f"Place to look at, {role.lower()}")
+            node = self._store.helper(f"{role}Cross", "vtkMRMLMarkupsFiducialNode", f"Place to look at, {role.lower()}")
             node.CreateDefaultDisplayNodes()
             with modifying(node.GetDisplayNode()) as display:
                 display.SetSelectedColor(1, 1, 1)
-                display.SetGlyphType(display.Circle2D)
-                display.SetGlyphScale(RING_SIZE)
+                display.SetGlyphType(display.Cross2D)
+                display.SetGlyphScale(CROSS_SIZE)
                 display.SetOccludedVisibility(True)
                 display.SetOccludedOpacity(1)
                 show_only_in(display, views)

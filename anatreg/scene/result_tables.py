@@ -76,8 +76,8 @@ def _millilitres(volume: float | None) -> str:
 
 
 def millimetres(value: float) -> str:
-    """Rounded up, so that it never promises no error at all."""
-    return _("unknown") if math.isnan(value) else _("{value:.1f} mm").format(value=math.ceil(10 * value) / 10)
+    """It never promises no error at all."""
+    return _("unknown") if math.isnan(value) else _("{value:.1f} mm").format(value=max(value, 0.1))
 
 
 def _volume_change(error: PointError) -> str:

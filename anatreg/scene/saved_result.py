@@ -80,7 +80,10 @@ class SavedResult:
         """The moving and the fixed one, and so on for each further pair."""
         transform = self.transformNode
         segments, roles = json.loads(transform.GetAttribute(JOB))[2:], input_roles(transform)
-        return [(transform.GetNodeReference(role), own) for role, own in zip(roles, segments, strict=True)]
+        nodes = [transform.GetNodeReference(role) for role in roles]
+        if self.browser and nodes[0] and nodes[0].IsA("vtkMRMLSegmentationNode"):
+            segments = [Selection.by_names(nodes[0], self.store.values()["segment_names"]).identifiers] * 2
+        return list(zip(nodes, segments, strict=True))
 
     @property
     def frame(self) -> int | None:
@@ -213,6 +216,7 @@ class SavedResult:
             left_out=job.region and job.region.description,
             start=outcome.start,
             targets=[],
+            segment_names=[one.name for one in job.selections[0].segments],
             pair_by_name=job.pairing.by_name,
             treatments=job.pairing.treatments,
             further_names=job.pairing.further_names,

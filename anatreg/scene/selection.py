@@ -7,6 +7,7 @@ import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from anatreg.errors import InputError
+from anatreg.files.names import loose_name
 from anatreg.files.segments import Segment, SegmentChoice, choose_segments
 from anatreg.scene.nodes import Node
 
@@ -45,6 +46,16 @@ class Selection:
     @classmethod
     def by_identifiers(cls, node: Node, identifiers: Collection[str]) -> "Selection":
         return cls(node, tuple(one for one in segments_of(node) if one.identifier in identifiers))
+
+    @classmethod
+    def by_names(cls, node: Node, names: Collection[str]) -> "Selection":
+        """For the frames of a sequence, whose segments may have other IDs in each."""
+        wanted = set(map(loose_name, names))
+        return cls(node, tuple(one for one in segments_of(node) if loose_name(one.name) in wanted))
+
+    @property
+    def identifiers(self) -> list[str]:
+        return [one.identifier for one in self.segments]
 
     @property
     def name(self) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from anatreg.errors import InputError
-from anatreg.files.names import loose_name
 from anatreg.files.segments import SegmentChoice
 from anatreg.files.treatments import Treatments, checked_treatments
 from anatreg.geometry.structure import Structure
@@ -16,7 +15,7 @@ from anatreg.scene.job import Job, Outcome, without_end
 from anatreg.scene.nodes import Node, nodes_of
 from anatreg.scene.pairing import Pairing
 from anatreg.scene.scans import check_scan
-from anatreg.scene.selection import Selection, segments_of
+from anatreg.scene.selection import Selection
 from anatreg.scene.steps import Steps
 from anatreg.scene.structures import structure_of
 from anatreg.scene.translation import tr as _
@@ -101,22 +100,23 @@ def reading_frames(
                 frames.append(_structures(chosen, names[0]))
             except InputError as error:
                 raise InputError(_("In frame {number}: {error}").format(number=number, error=error)) from None
-            fingerprints.append(fingerprint_of(proxy, [one.identifier for one in chosen.segments]))
+            fingerprints.append(
+                fingerprint_of(proxy, Selection.by_names(proxy, [one.name for one in chosen.segments]).identifiers)
+            )
     finally:
         browser.SetSelectedItemNumber(shown)
     return SequenceJob(playback, job, frames, fingerprints, cyclic)
 
 
 def _structures(chosen: Selection, name: str) -> dict[str, Structure]:
-    """Of the frame on show. Segments are found by name, as their IDs may differ from frame to frame."""
+    """Of the frame on show."""
     node = chosen.node
     if not chosen.segments:
         return {name: structure_of(chosen)}
-    present, structures = segments_of(node), {}
+    structures = {}
     for wanted in chosen.segments:
-        namesakes = tuple(one for one in present if loose_name(one.name) == loose_name(wanted.name))
-        if not namesakes:
+        if not (namesakes := Selection.by_names(node, [wanted.name])).segments:
             raise InputError(_("{name} has no segment {segment!r}.").format(name=name, segment=wanted.name))
         own = structure_name(Selection(node, (wanted,)), len(chosen.segments)).replace(node.GetName(), name)
-        structures[own] = structure_of(Selection(node, namesakes))
+        structures[own] = structure_of(namesakes)
     return structures

@@ -202,7 +202,7 @@ class Workspace:
         return self.worst_fit() if place is None else place
 
     def point_out(self, place: np.ndarray, label: str = "") -> None:
-        """Rings a place of the fixed side, and turns the views to it. With a label, its moving partner too."""
+        """Marks a place of the fixed side, and turns the views to it. With a label, its moving partner too."""
         partner = through(self.current.transformNode.GetTransformFromParent(), place) if label else None
         self.marks.point_out(place, partner, label)
         self.views.jump_to(place if partner is None else partner, BEFORE)
