@@ -35,8 +35,8 @@ from anatreg.scene.transforms import through
 MODULES = {"vessels": "VesselRegistration", "shape": "ShapeRegistration", "register": "ShapeRegistration"}
 REPEATS = 5
 COLUMNS = (
-    "Case | API, CPU s | Panel, CPU s | Refit, CPU s | Longest freeze, s (CPU s) | The same for the report | "
-    "Toggle, ms | Morph, ms | Drawing, ms"
+    "Case | API, CPU s | Panel, CPU s | Refit shown | Refit judged | Longest freeze, s (CPU s) | "
+    "The same for the report | Toggle, ms | Morph, ms | Drawing, ms"
 )
 
 
@@ -83,14 +83,19 @@ def press(widget: Any, action: Callable[[], object], freezes: list[np.ndarray]) 
     freezes.append(np.diff(turns, axis=0).max(axis=0))
 
 
-def refit_with_one_more_pair(widget: Any, freezes: list[np.ndarray]) -> float:
-    """CPU seconds. The pair asks for a shift of 3 mm."""
+def refit_with_one_more_pair(widget: Any, freezes: list[np.ndarray]) -> tuple[float, float]:
+    """CPU seconds until the overlay has moved, and until the verdict is there. The pair asks for a shift of 3 mm."""
     workspace = widget.logic.workspace
     vertices, pairs = points_of(workspace.overlay.models["Before"].GetPolyData()), workspace.marks.pairs()
     moving = vertices[len(vertices) * (len(pairs) + 1) // (REPEATS + 2)].astype(float)
     fixed = through(workspace.transform.GetTransformToParent(), moving) + np.array([3, 0, 0])
     workspace.marks.set_pairs([*pairs, LandmarkPair("", moving.tolist(), fixed.tolist(), "correction")])
-    return timed(lambda: press(widget, widget.ui.refitButton.click, freezes))[1]
+    shown, moves, start = workspace.overlay.models["After"], [], time.process_time()
+    tag = shown.AddObserver(shown.MeshModifiedEvent, lambda *_: moves.append(time.process_time() - start))
+    press(widget, widget.ui.refitButton.click, freezes)
+    whole = time.process_time() - start
+    shown.RemoveObserver(tag)
+    return min(moves, default=whole), whole
 
 
 def choose(form: Any, sides: list[list[Path]]) -> None:
@@ -120,7 +125,7 @@ def measure(name: str, kind: str, sides: list[list[Path]], scratch: Path) -> str
             for _ in range(REPEATS)
         ]
         api, panel = (statistics.median(run[who][1] for run in runs) for who in (0, 1))
-        refit = statistics.median(refit_with_one_more_pair(widget, freezes) for _ in range(REPEATS))
+        moved, judged = np.median([refit_with_one_more_pair(widget, freezes) for _ in range(REPEATS)], axis=0)
         buttons, steps = cycle((ui.beforeButton, ui.afterButton)), iter(range(95, 50, -5))
         toggle = statistics.median(timed(next(buttons).click)[0] for _ in range(8))
         morph = statistics.median(timed(lambda: ui.morphSlider.setValue(next(steps)))[0] for _ in range(8))
@@ -128,8 +133,8 @@ def measure(name: str, kind: str, sides: list[list[Path]], scratch: Path) -> str
     press(widget, lambda: widget.panel.export_tab.export_to(scratch / "report.html"), exports)
     held = " | ".join("{:.2f} ({:.2f})".format(*np.max(own, axis=0)) for own in (freezes, exports))
     return (
-        f"{name} | {api:.2f} | {panel:.2f} | {refit:.2f} ({refit / panel:.0%}) | {held} | "
-        f"{1000 * toggle:.0f} | {1000 * morph:.0f} | {1000 * drawing:.0f}"
+        f"{name} | {api:.2f} | {panel:.2f} | {moved:.2f} ({moved / panel:.0%}) | {judged:.2f} ({judged / panel:.0%}) | "
+        f"{held} | {1000 * toggle:.0f} | {1000 * morph:.0f} | {1000 * drawing:.0f}"
     )
 
 

@@ -160,3 +160,15 @@ def test_vessel_registration_takes_the_model_of_an_organ_by_its_surface_but_not_
         (lambda: add_model(scene, "tree", tree), "vessels"),
     ):
         assert Workspace(scene, "vessels").prepare(add(), add()).pairing.kind == kind
+
+
+def test_a_refit_is_shown_before_it_is_judged_and_the_earlier_result_gets_its_own_shape_back(study):
+    workspace, shown = study.workspace, study.workspace.overlay.models["After"]
+    workspace.show()
+    own = arrays.points_of(shown.GetPolyData()).copy()
+    job = workspace.prepare_correction(moving_landmarks=MARKED[1:2], fixed_landmarks=bend(MARKED[1:2]) + 2)
+    workspace.preview(job, fit := job.fit())
+    assert farthest(arrays.points_of(shown.GetPolyData()), fit.result.to_fixed(TREE.positions)) < 0.01
+    assert farthest(arrays.points_of(shown.GetPolyData()), own) > 0.1 and "quality" not in vars(fit.result)
+    workspace.publish(job, job.outcome_of(fit))
+    assert np.array_equal(arrays.points_of(shown.GetPolyData()), own)

@@ -13,8 +13,11 @@ from anatreg.gui.messages import reporting_to, show_message, show_text
 from anatreg.gui.runner import Starter
 from anatreg.gui.side_picker import SidePicker
 from anatreg.gui.tables import fill_table, mark_row
+from anatreg.progress import part_of
+from anatreg.scene.job import Fit, Job
 from anatreg.scene.landmark_pairs import LandmarkPair, twin_of
 from anatreg.scene.layouts import AFTER, BEFORE
+from anatreg.scene.nodes import Node
 from anatreg.scene.regions import REGION_CLASSES
 from anatreg.scene.result_tables import landmark_rows
 from anatreg.scene.saved_result import SavedResult
@@ -145,9 +148,7 @@ class CorrectTab:
 
     def _show_advice(self, place: np.ndarray) -> None:
         self._logic.showAdvice(place)
-        show_message(
-            self._ui.resultMessage, _("Add a pair near the crosses, at a place that you know on both sides.")
-        )
+        show_message(self._ui.resultMessage, _("Add a pair near the crosses, at a place that you know on both sides."))
 
     def _add_box(self) -> None:
         with reporting_to(self._ui.resultMessage):
@@ -170,6 +171,10 @@ class CorrectTab:
                 leave_out_segment=self._region.ticked,
                 leave_out_of=REGION_SIDES[self._ui.regionSideCombo.currentIndex],
             )
-            self._start(
-                job.run, partial(self._logic.publishing, job), [job.corrects, *(one.node for one in job.selections)]
-            )
+            nodes = [job.corrects, *(one.node for one in job.selections)]
+            self._start(lambda progress: job.fit(part_of(progress, 0.0, 0.5)), partial(self._judge, job, nodes), nodes)
+
+    def _judge(self, job: Job, nodes: list[Node], fit: Fit) -> None:
+        self._logic.workspace.preview(job, fit)
+        publishing = partial(self._logic.publishing, job)
+        self._start(lambda progress: job.outcome_of(fit, part_of(progress, 0.5, 1.0)), publishing, nodes)

@@ -38,7 +38,8 @@ def exporting(logic: Presenter, destination: str | PathLike[str]) -> Steps[None]
         case ".csv":
             write_table(path, result.report)
         case ".html":
-            pictures = yield from _picturing(logic)
+            with slicer.util.RenderBlocker():  # so that the views are drawn one at a time
+                pictures = yield from _picturing(logic)
             yield "Writing", 1.0
             write_report(path, workspace.up_to_date(), workspace.target_errors(), pictures)
         case _:

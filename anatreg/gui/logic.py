@@ -246,6 +246,7 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
 
     def publishingCarry(self, job: "CarryJob", images: list[Any]) -> "Steps[list[Node]]":
         copies = self.workspace.publish_carry(job, images)
+        yield "Carrying", 1.0
         yield from self.workspace.measuring_targets()
         self._changed()
         return copies
@@ -292,7 +293,9 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
                 yield "Drawing", 1.0
                 self._frame_unless(subject)
             yield from self.workspace.measuring_targets()
-        self._changed()
+            yield "Drawing", 1.0
+            self._changed()
+            yield "Drawing", 1.0
         return value
 
     def _point_out(self, place: "np.ndarray", label: str = "") -> "np.ndarray":

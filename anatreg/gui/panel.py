@@ -293,16 +293,19 @@ class Panel:
                 if isinstance(rest := on_done(value), Generator):  # it changes the scene, and is not to be cut short
                     self._running_on, self.ui.cancelButton.enabled = [], False
                     self.runner.start(rest, lambda _value: self.refresh())
-            self.refresh()
+            if not self.runner.is_running:
+                self.refresh()
 
+        if self.ui.progressFrame.isHidden():  # otherwise this is the next part of a job
+            self._show_progress("Starting", 0.0)
         self._running_on, self.ui.cancelButton.enabled = nodes, True
         self.runner.start(work, finish)
-        self._show_progress("Starting", 0.0)
         self._refresh_buttons()
 
     def _cancel(self, message: str) -> None:
         if self.runner.is_running:
             self.runner.cancel()
+            self._logic.workspace.end_preview()
             show_banner(self.ui.messageLabel, message)
             self._refresh_buttons()
             self._refresh_soon.start()
@@ -312,6 +315,7 @@ class Panel:
         self.ui.progressBar.value = round(100 * done)
 
     def _show_failure(self, error: Exception) -> None:
+        self._logic.workspace.end_preview()
         show_error(self.ui.messageLabel, error)
         self._refresh_buttons()
         self._refresh_soon.start()

@@ -65,8 +65,7 @@ class ResultHeader:
         if names != [ui.rivalCombo.itemText(index) for index in range(1, ui.rivalCombo.count)]:
             ui.rivalCombo.clear()
             ui.rivalCombo.addItems([_("This position"), *names])
-        if not is_weighing:
-            ui.rivalCombo.currentIndex = 0
+        ui.rivalCombo.currentIndex = self._logic.workspace.rival + 1 if is_weighing else 0
         ui.rivalCombo.visible, ui.rivalButton.visible = bool(rivals), is_weighing
 
     def _show_me(self) -> None:
@@ -74,7 +73,6 @@ class ResultHeader:
         if (self._logic.currentResult().report.get("doubt") or {}).get(
             "cause"
         ) == "rival" and self._ui.rivalCombo.visible:
-            self._ui.rivalCombo.currentIndex = 1
             self._weigh(1)
             return
         with reporting_to(self._ui.resultMessage):

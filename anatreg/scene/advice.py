@@ -23,7 +23,7 @@ class Advice:
     candidates: np.ndarray | None
 
     def run(self, progress: Progress = silent) -> np.ndarray:
-        result = self.source.fit(part_of(progress, 0.0, 0.6)) if isinstance(self.source, Job) else self.source
+        result = self.source.register(part_of(progress, 0.0, 0.6)) if isinstance(self.source, Job) else self.source
         result.measure(part_of(progress, 0.6, 0.9))
         few = None if self.candidates is None else self.candidates[:: 1 + len(self.candidates) // MOST_CANDIDATES]
         return result.advised_landmark(self.targets, few)

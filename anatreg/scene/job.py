@@ -1,5 +1,6 @@
 """The long part of a registration. It works on copies, so it can run on a thread while the scene changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,20 @@ if TYPE_CHECKING:
 
 HISTOGRAM_EDGES = 8
 FINEST_BIN = 0.0003  # of the anatomy's size
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Enough to show where the moving side went. Judging that takes longer than a refit does."""
+
+    result: "Result"
+    drawings: list[Drawing]
+    aligned: np.ndarray  # the moving drawing's vertices on the fixed side, in LPS
+
+    @classmethod
+    def of(cls, result: "Result", known: Sequence[Drawing]) -> "Fit":
+        drawings = drawings_of(result, known)
+        return cls(result, drawings, result.warp.to_fixed(drawings[0].vertices))
 
 
 @dataclass(frozen=True)
@@ -71,7 +86,12 @@ class Job:
         progress("Done", 1.0)
         return outcome
 
-    def fit(self, progress: Progress = silent) -> "Result":
+    def fit(self, progress: Progress = silent) -> Fit:
+        result = self.register(part_of(progress, 0.0, 0.9))
+        progress("Drawing", 0.9)
+        return Fit.of(result, self.drawings)
+
+    def register(self, progress: Progress = silent) -> "Result":
         progress("Starting", 0.0)
         from anatreg.registration import register  # importing torch takes seconds, so it belongs to the job
 
@@ -84,15 +104,15 @@ class Job:
         result = register(pairing.kind, *pairing.sides, space="RAS", progress=without_end(progress), **arguments)
         return replace(result, unpaired=pairing.unpaired, notes=result.notes + pairing.notes)
 
-    def outcome_of(self, result: "Result", progress: Progress = silent) -> Outcome:
+    def outcome_of(self, fit: Fit, progress: Progress = silent) -> Outcome:
+        result, drawings = fit.result, fit.drawings
         result.measure(part_of(progress, 0.0, 0.5))
         names = {role: ", ".join(self.names[side::2]) for side, role in enumerate(("moving", "fixed"))}
         report: dict[str, Any] = report_of(result) | names
         if self.start_name:
             report["settings"]["initial_transform"] = self.start_name
         progress("Drawing", 0.5)
-        drawings = drawings_of(result, self.drawings)
-        moving, fixed = overlay_meshes(result, drawings)
+        moving, fixed = overlay_meshes(result, drawings, fit.aligned)
         progress("Estimating the error", 0.7)
         error_map = ErrorMap.around(arrays.aligned_box(moving, fixed), result)
         histogram = _histogram(result.quality, arrays.size_of(fixed))

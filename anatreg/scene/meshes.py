@@ -59,10 +59,14 @@ def drawings_of(result: "Result", known: Sequence[Drawing]) -> list[Drawing]:
     return [next((one for one in known if one.anatomy is side), None) or Drawing.of(side) for side in sides]
 
 
-def overlay_meshes(result: "Result", drawings: Sequence[Drawing]) -> tuple[vtkPolyData, vtkPolyData]:
-    """The moving and the fixed side in RAS, each with the point arrays that `arrays` names. `result` works in RAS."""
+def overlay_meshes(
+    result: "Result", drawings: Sequence[Drawing], aligned: np.ndarray
+) -> tuple[vtkPolyData, vtkPolyData]:
+    """The moving and the fixed side in RAS, each with the point arrays that `arrays` names.
+
+    `result` works in RAS. `aligned` is where it takes the moving drawing's vertices, in LPS.
+    """
     (moving, fixed), positions = (arrays.copy_of(one.mesh) for one in drawings), drawings[0].vertices
-    aligned = result.warp.to_fixed(positions)
     residuals = [_residuals_of(result, number) for number in range(len(result.moving.members))]
     _add_residuals(fixed, drawings[1].vertices, [pair[1] for pair in residuals])
     nearest = _add_residuals(moving, positions, [pair[0] for pair in residuals])

@@ -117,6 +117,14 @@ class Overlay:
                 models[role].SetAndObservePolyData(mesh)
             self._morph(self.look.morph)
 
+    def bend_to(self, positions: np.ndarray | None) -> None:
+        """Only for show. None brings back the result's own shape."""
+        if models := self.models:
+            if positions is None:
+                self._morph(self.look.morph)
+            else:
+                arrays.set_points(models["After"].GetPolyData(), positions)
+
     def change(self, **changes: Any) -> None:
         """`changes` are fields of `Look`. Each draws from the stored result, so repeating it changes nothing."""
         old, look = self.look, replace(self.look, **changes)

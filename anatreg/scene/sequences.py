@@ -11,7 +11,7 @@ from anatreg.options import Options
 from anatreg.progress import Progress, part_of, silent
 from anatreg.scene.fingerprints import Fingerprint, fingerprint_of
 from anatreg.scene.further_pairs import structure_name
-from anatreg.scene.job import Job, Outcome, without_end
+from anatreg.scene.job import Fit, Job, Outcome, without_end
 from anatreg.scene.nodes import Node, nodes_of
 from anatreg.scene.pairing import Pairing
 from anatreg.scene.scans import check_scan
@@ -63,8 +63,8 @@ class SequenceJob:
         for number in range(len(series)):
             own = part_of(progress, *(0.3 + 0.7 * done / len(series) for done in (number, number + 1)))
             names = _("{name}, frame 0").format(name=self.job.names[0]), _("frame {number}").format(number=number)
-            job = replace(self.job, names=names, drawings=tuple(outcomes[0].drawings) if outcomes else ())
-            outcomes.append(job.outcome_of(series.between(0, number, part_of(own, 0, 0.2)), part_of(own, 0.2, 1)))
+            fit = Fit.of(series.between(0, number, part_of(own, 0, 0.2)), outcomes[0].drawings if outcomes else ())
+            outcomes.append(replace(self.job, names=names).outcome_of(fit, part_of(own, 0.2, 1)))
         if doubted := [str(number) for number, one in enumerate(outcomes) if one.report["verdict"] != "good"]:
             for one in outcomes:
                 one.report["notes"].append(_("Frames to check: {numbers}.").format(numbers=", ".join(doubted)))

@@ -13,7 +13,7 @@ from anatreg.scene.carrying import CarryJob, Crossing, check_carriable, users_da
 from anatreg.scene.centerlines import CenterlinePreview
 from anatreg.scene.error_map import ErrorMap
 from anatreg.scene.frames import Frames, follow_browser
-from anatreg.scene.job import Job, Outcome
+from anatreg.scene.job import Fit, Job, Outcome
 from anatreg.scene.kept_results import KeptResults
 from anatreg.scene.landmark_pairs import landmark_arrays
 from anatreg.scene.layouts import AFTER, BEFORE, BEFORE_3D
@@ -33,6 +33,7 @@ from anatreg.scene.translation import tr as _
 from anatreg.scene.verdicts import place_to_look_at, rival_poses
 from anatreg.scene.views import Views
 from anatreg.scene.worst_fit import worst_fit
+from anatreg.space import flip_points
 
 
 class Workspace:
@@ -42,6 +43,8 @@ class Workspace:
         self.scene, self.kind, self.views = scene, kind, Views(scene)
         self.results, self.marks = KeptResults(scene, kind), Marks(scene, kind)
         self.task = ""  # a key of `presentation.PLACES` while the user corrects the result in the views
+        self.rival = 0  # the number of the one on show while "weighing"
+        self._previewed: SavedResult | None = None
         self._latest: tuple[Node, Job, Sequence[Outcome]] | None = None  # the last run, with an outcome for each frame
 
     @property
@@ -120,12 +123,24 @@ class Workspace:
         seen = None if result.scans[1] else points_of(self.overlay.whole_models()["Fixed"].GetPolyData())
         return Advice(outcome.result if outcome else job, np.array(targets) if targets else None, seen)
 
+    def preview(self, job: Job, fit: Fit) -> None:
+        """Moves the overlay to where a refit has it, while that is still being judged."""
+        if self.is_drawn and self.current.node is job.corrects and any(one is fit.drawings[0] for one in job.drawings):
+            self._previewed = self.current
+            self.overlay.bend_to(flip_points(fit.aligned))
+
+    def end_preview(self) -> None:
+        result, self._previewed = self._previewed, None
+        if result and result.node.GetScene():
+            result.overlay.bend_to(None)
+
     def publish(self, job: Job, outcome: Outcome) -> SceneResult:
         """Puts a finished job into the scene, as the current result."""
         for selection in job.selections:
             if selection.node.GetScene() is None:
                 message = _("{name} was removed from the scene during the registration.")
                 raise InputError(message.format(name=selection.node.GetName()))
+        self.end_preview()
         if previous := self.results.current:
             previous.overlay.hide()
         saved = self.results.add(job, outcome)
@@ -193,7 +208,7 @@ class Workspace:
         self.overlay.change(morph=1.0)
         self.marks.point_out(None)
         self.marks.add_pose(poses[number], _("Other position {number}").format(number=number + 1))
-        self.task = "weighing"
+        self.task, self.rival = "weighing", number
         self.show()
 
     def place_to_look_at(self) -> np.ndarray:

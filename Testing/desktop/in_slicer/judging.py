@@ -132,7 +132,7 @@ def check_a_rival_pose_is_shown_beside_the_result_and_can_be_chosen():
     first = logic.register(moving, fixed, pose="search")
     assert ui.rivalCombo.visible and ui.rivalCombo.count == 1 + len(first.rivals) and not ui.rivalButton.visible
     ui.showMeButton.click()
-    assert ui.rivalButton.visible and ui.rivalCombo.currentIndex == 1 and len(logic.results()) == 1, (ui.resultMessage.text, logic.workspace.task, ui.rivalCombo.currentIndex, ui.verdictLabel.text)
+    assert ui.rivalButton.visible and ui.rivalCombo.currentIndex == 1 and len(logic.results()) == 1
     assert all(share_of(picture_of(view), colours.MOVING) > 0.005 for view in (BEFORE_3D, AFTER_3D))
     finish(widget, ui.rivalButton)
     landed = through(logic.workspace.transform.GetTransformToParent(), target)
