@@ -12,6 +12,7 @@ from test_scene_inputs import GREY, ball_mask
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 
 from anatreg import quality
+from anatreg.files.exports import write_html
 from anatreg.geometry.structure import Structure
 from anatreg.geometry.surfaces import surface_of
 from anatreg.geometry.triangles import vertices_of
@@ -19,6 +20,7 @@ from anatreg.phantoms.tubes import rasterise_tree
 from anatreg.scene import arrays
 from anatreg.scene.examples import add_points, add_segmentation
 from anatreg.scene.nodes import array_of
+from anatreg.scene.report_page import write_report
 from anatreg.scene.structures import world_points
 from anatreg.scene.verdicts import headline, reason, rival_poses
 from anatreg.scene.workspace import Workspace
@@ -42,7 +44,7 @@ def test_the_headline_is_the_apis_and_speaks_of_carried_targets_also_after_reope
         assert np.allclose(own.place_to_look_at(), max(targets.values(), key=result.error_bound), atol=0.01)
 
 
-def test_a_doubt_stays_in_the_headline_and_is_the_place_to_look_at(study):
+def test_a_doubt_stays_in_the_headline_and_is_the_place_to_look_at(study, tmp_path):
     fixed = bend(MARKED) + np.outer(np.arange(len(MARKED)) == 2, [0, 0, 25])
     lists = add_points(study.scene, "m", MARKED, "fork "), add_points(study.scene, "f", fixed, "fork ")
     workspace = study.workspace
@@ -56,6 +58,9 @@ def test_a_doubt_stays_in_the_headline_and_is_the_place_to_look_at(study):
     said = reason(workspace.report, workspace.target_errors())
     assert "fork 3" in said and result.summary({"T1": world_points(copy)}).endswith(said)
     assert np.allclose(workspace.place_to_look_at(), fixed[2], atol=0.01)
+    write_html(tmp_path / "plain.html", workspace.report, {})
+    write_report(tmp_path / "signed.html", workspace.current, [], {})
+    assert all("<td>fork 3 (disagrees)</td>" in page.read_text("utf-8") for page in tmp_path.glob("*.html"))
 
 
 def test_a_report_from_an_earlier_release_gives_its_reason_and_its_worst_fit(study):
@@ -172,3 +177,13 @@ def test_a_refit_is_shown_before_it_is_judged_and_the_earlier_result_gets_its_ow
     assert farthest(arrays.points_of(shown.GetPolyData()), own) > 0.1 and "quality" not in vars(fit.result)
     workspace.publish(job, job.outcome_of(fit))
     assert np.array_equal(arrays.points_of(shown.GetPolyData()), own)
+
+
+def test_the_scale_of_distances_is_set_by_what_has_a_counterpart(study):
+    overlay = study.workspace.overlay
+    mesh = overlay.models["Before"].GetPolyData()
+    is_seen = np.arange(mesh.GetNumberOfPoints()) % 4 == 0
+    arrays.put(mesh, arrays.MATCHED, is_seen)
+    arrays.put(mesh, arrays.DISTANCE_AFTER, np.where(is_seen, 1, 60))
+    study.workspace.change_look(colouring="distance")
+    assert overlay.models["After"].GetDisplayNode().GetColorNode().GetColorName(0) == "0 to 1"

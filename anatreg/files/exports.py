@@ -71,6 +71,16 @@ def structure_rows(report: Mapping[str, Any], arrow: str = ARROW) -> list[list[s
     return [header, *rows] if rows else []
 
 
+def landmark_table(report: Mapping[str, Any]) -> list[list[str]]:
+    """The header, then a row for each pair. Empty with none, or for a report from before they were kept."""
+    pairs = report.get("landmarks", ())
+    rows = [["Landmark", "Still apart (mm)", "In a fit without it (mm)"]] + [
+        [one["name"] + " (disagrees)" * one["disagrees"], number(one["residual"]), number(one["left_out"])]
+        for one in pairs
+    ]
+    return [row if report["settings"]["landmark_use"] == "guide" else row[:2] for row in rows] if pairs else []
+
+
 def _shown(measure: str, value: float | None) -> str:
     return number(value / 1000 if value and measure == "volume" else value)
 
@@ -107,6 +117,7 @@ def write_html(path: str | PathLike[str], report: Mapping[str, Any], pictures: M
         element("h2", "Before and after"),
         table(table_rows(report)),
         *([element("h2", "Each structure"), table(structures)] if (structures := structure_rows(report)) else []),
+        *([element("h2", "Landmarks"), table(landmarks)] if (landmarks := landmark_table(report)) else []),
         *(figure(caption, png) for caption, png in pictures.items()),
         element("h2", "Settings"),
         facts(settings + run),

@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import slicer
 import vtk
 from slicer.i18n import tr as _
+from vtkmodules.util.numpy_support import numpy_to_vtk
+
+from anatreg.scene.nodes import modifying
 
 HEIGHT, FONT_SIZE = 190, 12  # pixels
+HEADROOM = 1.5  # over the tallest bar, for the legend
 COLOURS = {"before": (0.59, 0.59, 0.59), "after": (0.0, 0.62, 0.45)}
 
 
@@ -19,7 +24,7 @@ class DistancePlot:
         self._shown: Mapping[str, Any] = {}
         self.table = self._scene.AddNewNodeByClass("vtkMRMLTableNode")
         self._fill([], {when: [] for when in COLOURS})
-        chart = self._scene.AddNewNodeByClass("vtkMRMLPlotChartNode")
+        self._chart = chart = self._scene.AddNewNodeByClass("vtkMRMLPlotChartNode")
         for when, name in (("before", _("Before")), ("after", _("After"))):
             series = self._scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", name)
             series.SetPlotType(series.PlotTypeBar)
@@ -46,8 +51,16 @@ class DistancePlot:
     def show(self, histogram: Mapping[str, Any]) -> None:
         if histogram != self._shown:
             self._shown = histogram
-            self._fill([*(f"{edge:g}" for edge in histogram["edges"]), _("more")], histogram)
-            self.view.fitToContent()
+            self._fill(bins := [*(f"{edge:g}" for edge in histogram["edges"]), _("more")], histogram)
+            with modifying(self._chart) as chart:
+                chart.SetXAxisRangeAuto(False)
+                chart.SetYAxisRangeAuto(False)
+                chart.SetXAxisRange(-0.6, len(bins) - 0.4)
+                chart.SetYAxisRange(0, HEADROOM * 100 * max(histogram["before"] + histogram["after"]))
+            # Slicer numbers the bars, and keeps their labels for the tooltips.
+            places = numpy_to_vtk(np.arange(len(bins), dtype=float), deep=True)
+            axis = self.view.chart().GetAxis(vtk.vtkAxis.BOTTOM)
+            axis.SetCustomTickPositions(places, self.table.GetTable().GetColumnByName("bin"))
 
     def _fill(self, bins: list[str], shares: Mapping[str, Any]) -> None:
         table = vtk.vtkTable()

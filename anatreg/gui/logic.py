@@ -208,8 +208,9 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
                 self.beginTask("")
                 self.showResult(morph=1.0, **{"side_by_side": True} if is_hidden else {})
                 self.workspace.presentation.show_map(node)
-            elif self.workspace.is_drawn:
-                self.workspace.presentation.sort_users_data()
+            job.add_legend(node)
+            if self.workspace.is_drawn:
+                self.workspace.presentation.show_map(node) if show else self.workspace.presentation.sort_users_data()
         return node
 
     def showResult(self, **look: Any) -> None:

@@ -23,14 +23,17 @@ class MapControls:
         ui.mapCombo.addItems(list(map_titles().values()))
         for combo in (ui.mapCombo, ui.mapSideCombo):
             combo.connect("currentIndexChanged(int)", lambda _index: self.refresh(logic.currentResult()))
+        ui.mapGridSelector.noneDisplay = _("Automatic")
         ui.mapButton.clicked.connect(self._make)
 
     def refresh(self, result: SavedResult) -> None:
         ui = self._ui
         ui.mapGridLabel.visible = ui.mapGridSelector.visible = self._name != SIGNED_CHANGE
-        has_scan = result.scans[self._side == "fixed"]
-        ui.mapGridSelector.noneDisplay = _("That side's scan") if has_scan else _("A box around the anatomy")
         ui.mapButton.enabled = result.verdict != "failed"
+
+    def forget(self) -> None:
+        """Slicer chooses a node by itself as a scene opens."""
+        self._ui.mapGridSelector.setCurrentNode(None)
 
     def put_away(self) -> None:
         """The other tabs speak of the overlay."""

@@ -326,6 +326,7 @@ class Panel:
         self._hide_helpers_from_selectors()  # at once, as the next scene gives the same IDs to other nodes
         try:
             self.form.load()
+            self._map_controls.forget()
             if result := self._logic.workspace.results.current:  # the saved form stands, even if it has moved on
                 self._followed = result.node, result.inputs, result.scans
                 self._correct_tab.load(result)

@@ -115,11 +115,21 @@ class MapJob:
             self._fill_volume(node, *values)
         else:
             self._fill_model(node, values)
-        if self.name != DISPLACEMENT:
-            legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)
+        return node
+
+    def add_legend(self, node: Node) -> None:
+        """Once the map is in the views, or the slices would not draw it."""
+        if self.name == DISPLACEMENT:
+            return
+        with modifying(slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(node)) as legend:
             legend.SetTitleText(map_titles()[self.name])
             legend.SetLabelFormat("%.2f")
-        return node
+            legend.SetSize(0.1, 0.6)
+            legend.SetPosition(0.98, 0.1)
+            legend.GetTitleTextProperty().SetFontSize(9)
+            for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
+                text.SetFontFamilyToArial()
+                text.SetShadow(True)
 
     def _fill_model(self, node: Node, mesh: vtkPolyData) -> None:
         node.SetAndObservePolyData(mesh)

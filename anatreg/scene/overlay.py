@@ -218,7 +218,8 @@ class Overlay:
         """Distances span decades from before to after. The error's bands are even, as a volume's colours must be."""
         mesh = self.models["Before"].GetPolyData()
         if not edges and colouring == "distance":
-            typical = float(np.median(arrays.get(mesh, arrays.DISTANCE_AFTER)))
+            matched = arrays.get(mesh, arrays.DISTANCE_AFTER)[arrays.get(mesh, arrays.MATCHED) > 0]
+            typical = float(np.median(matched)) if len(matched) else 0.0  # the rest has a colour of its own
             edges = round_steps(max(typical, FINEST_BAND * arrays.size_of(mesh)), EDGE_COUNT)
         elif not edges:
             edges = even_edges(self.store.values()["error_top"])

@@ -186,6 +186,7 @@ def check_maps_are_made_and_shown_for_a_reopened_result(folder):
     slicer.util.loadScene(str(folder / "scene.mrb"))
     settle()
     open_tab(widget, "export")
+    assert ui.mapGridSelector.currentNode() is None
     ui.mapGridSelector.setCurrentNode(slicer.util.getNode("grid"))
     choose(ui.mapCombo, "Volume ratio")
     finish(widget, ui.mapButton)
