@@ -19,7 +19,7 @@ from anatreg.solver.adoption import adopted
 from anatreg.solver.body_fit import ANOTHER_POSE, BodyFit
 from anatreg.solver.on_the_way import fitted_on_the_way
 from anatreg.solver.pose_choice import settle_the_pose
-from anatreg.solver.resuming import are_same, refitted
+from anatreg.solver.resuming import is_unchanged, refitted
 from anatreg.solver.settled import FittedBody
 from anatreg.threads import one_thread
 from anatreg.transform.blending import blended
@@ -63,17 +63,22 @@ def align_structures(
 ) -> Alignment:
     """`initial` (4, 4) is a linear transform to start from. Like the result, it takes fixed points to moving ones.
 
-    The fit goes on from `earlier` if little has changed since, and is otherwise the same as without it.
+    The fit goes on from `earlier` if little has changed since, and otherwise starts afresh.
     """
     anatomy, job = Body(moving, fixed, guides), _Job(options, device, frozenset(rigid_parts))
     earlier = Alignment(earlier, PoseSupport()) if isinstance(earlier, Warp) else earlier
+    start, was_given = starting_transform(moving[0], initial, options.mirror), earlier is not None
+    if guides and not earlier and options.stop_at == "deformable" and options.mode != "instant":
+        # A few clicks in deformed tissue give a poorer pose than the anatomy does, so they only correct its fit.
+        earlier = job.started(Body(moving, fixed), start, part_of(progress, 0.0, 0.5))
+        progress = part_of(progress, 0.5, 1.0)
     if earlier and not _contradicts(anatomy, earlier.warp):
         if found := job.resumed(anatomy, earlier, part_of(progress, 0.0, 0.5)):
             is_settled = guides is not None and settle_the_pose((guides.fixed, guides.moving))
             support = PoseSupport(is_scale_given=True) if is_settled else earlier.pose
-            return replace(found, pose=support, is_resumed=True)
+            return replace(found, pose=support, is_resumed=was_given)
         progress = part_of(progress, 0.5, 1.0)
-    return job.started(anatomy, starting_transform(moving[0], initial, options.mirror), progress)
+    return job.started(anatomy, start, progress)
 
 
 @torch.inference_mode()
@@ -148,19 +153,19 @@ class _Job:
 
     def _refitted(self, anatomy: Body, fits: Fits, support: PoseSupport, progress: Progress) -> Alignment | None:
         anatomy, count = _after(anatomy, fits.placing), len(fits.bodies)
-        bodies, fitted = bodies_of(anatomy) if count > 1 else [anatomy], []
+        bodies, kept = bodies_of(anatomy) if count > 1 else [anatomy], []
         if len(bodies) != count:
             return None
         for number, (before, body) in enumerate(zip(fits.bodies, bodies, strict=True)):
-            own = _share(progress, number, count) if count > 1 else progress
-            if _is_unchanged(before.body, body):
-                fitted.append(before)
-            elif before.origin is None:  # a rigid one
-                fitted.append(self._alone(body, own))
-            elif found := refitted(before, body, own):
-                fitted.append(found)
-            else:
-                return None
+            own = _share(progress, number, 2 * count) if count > 1 else progress
+            kept.append(before if is_unchanged(before.body, body) else refitted(before, body, own))
+        if not any(kept):
+            return None
+        # The others vouch for the pose of a body that is rigid, or has changed too much.
+        fitted = [
+            one or self._alone(body, _share(progress, count + number, 2 * count))
+            for number, (one, body) in enumerate(zip(kept, bodies, strict=True))
+        ]
         return self._joined(fitted, fits.placing, support, progress)
 
     def _adopted(self, anatomy: Body, earlier: Alignment, progress: Progress) -> Alignment | None:
@@ -211,11 +216,6 @@ def _contradicts(anatomy: Body, warp: Warp) -> bool:
         return False
     radius = np.linalg.norm(anatomy.moving[0].positions.std(axis=0))
     return bool(np.linalg.norm(warp.to_moving(guides.fixed) - guides.moving, axis=1).max() > ANOTHER_POSE * radius)
-
-
-def _is_unchanged(before: Body, now: Body) -> bool:
-    old, new = (np.c_[one.guides.moving, one.guides.fixed] if one.guides else np.empty(0) for one in (before, now))
-    return np.array_equal(old, new) and are_same(before.moving, now.moving) and are_same(before.fixed, now.fixed)
 
 
 def _after(body: Body, affine: np.ndarray) -> Body:

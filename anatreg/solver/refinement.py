@@ -18,6 +18,7 @@ from anatreg.pose.hypotheses import Hypothesis, unscaled
 from anatreg.pose.prior import NEAR, SHARED_AXES_COST
 from anatreg.pose.unchanged_part import pose_of_unchanged_part
 from anatreg.priors.elastic import ElasticPrior
+from anatreg.priors.sleeve import sleeve_around
 from anatreg.progress import Progress
 from anatreg.solver.elastic_fit import ElasticFit
 from anatreg.solver.export import to_warp
@@ -25,7 +26,7 @@ from anatreg.solver.fit import fit, follow
 from anatreg.solver.schedule import CELLS_PER_WAVE, Schedule
 from anatreg.solver.settled import Settled
 from anatreg.solver.state import Problem, State
-from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial
+from anatreg.solver.trials import LEAST_STRAIN, WHOLE_VIEW, Guides, Trial, is_a_tube
 from anatreg.solver.workspace import Workspace
 from anatreg.terms.landmarks import Guess, Landmarks
 from anatreg.terms.settings import METHODS, Settings
@@ -114,7 +115,8 @@ class Refinement:
 
     def _problem(self, pose: Hypothesis) -> Problem:
         space = Workspace.of(self.small, self.large, pose, self.small_gives_centres)
-        return Problem(space, settings_for(self.options), _landmarks(space, self.marks))
+        settings = replace(settings_for(self.options), pulls_along=not is_a_tube(self.small))
+        return Problem(space, settings, _landmarks(space, self.marks), sleeve_around(space.pairs[0].centres))
 
 
 def settings_for(options: Options) -> Settings:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anatreg.clouds.cloud import dots
 from anatreg.clouds.pooling import pool
 from anatreg.devices import on_device
 from anatreg.points import OrientedPoints, PointPairs, Structures, in_order, parts_of
 from anatreg.pose.bodies import Body
+from anatreg.priors.local import NARROWEST
 from anatreg.priors.waves import Box
 from anatreg.progress import Progress, part_of
 from anatreg.solver.correction import A_MOVEMENT, LEAST_SIGMA, Expected, NearestGaps, added, correction
@@ -41,15 +41,19 @@ def refitted(earlier: FittedBody, body: Body, progress: Progress) -> FittedBody 
     origin = earlier.origin
     if origin is None or not _can_go_on(origin.body, body) or (now := with_inputs(origin, body)) is None:
         return None
+    if is_unchanged(origin.body, body):
+        return FittedBody(body, origin.settled.to_warp(origin.is_backward, progress), origin)
     marks = marks_of(now, body.guides, origin.is_backward)
-    if (found := corrected(now, marks, earlier.change)) is None:
+    if (found := corrected(now, marks, earlier.change if _keeps_landmarks(earlier.body, body) else None)) is None:
         return None
     now, change, gaps = found
     usual = squared_gaps_of(origin.settled)
     is_sure = all(one.components.trust == 1 for one in now.matched)  # or else the nearest data are a poor guess
-    miss = _worst_miss(now.state, marks)
-    if not is_sure or gap_growth(gaps, usual) > AS_CLOSE or miss > ACCURACY:
-        now = after_the_last_level(now, miss > 2 * ACCURACY, part_of(progress, 0.3, 0.95))
+    misses = _misses(now.state, marks)
+    if not is_sure or gap_growth(gaps, usual) > AS_CLOSE or (misses > ACCURACY).any():
+        must_tighten = bool((are_far := misses > 2 * ACCURACY).any())
+        now = _narrowed_at(now, marks[0][:, are_far]) if marks and must_tighten else now
+        now = after_the_last_level(now, must_tighten, part_of(progress, 0.3, 0.95))
         if gap_growth(squared_gaps_of(now), usual) > LOST:
             return None
     return FittedBody(body, now.to_warp(origin.is_backward, part_of(progress, 0.95, 1.0)), origin, change)
@@ -129,12 +133,21 @@ def are_same(first: Structures, second: Structures) -> bool:
 
 def _can_go_on(before: Body, now: Body) -> bool:
     """The priors suit only a like view, and a landmark that was taken back has left its mark on them."""
-    if before.guides:
-        kept = now.guides.moving if now.guides else np.empty((0, 3))
-        if not np.isclose(before.guides.moving[:, None], kept).all(axis=2).any(axis=1).all():
-            return False
     kinds = (*before.moving, *before.fixed), (*now.moving, *now.fixed)
-    return len(kinds[0]) == len(kinds[1]) and all(map(_are_alike, *kinds))
+    return _keeps_landmarks(before, now) and len(kinds[0]) == len(kinds[1]) and all(map(_are_alike, *kinds))
+
+
+def _keeps_landmarks(before: Body, now: Body) -> bool:
+    return bool(np.isclose(_pairs_of(before)[:, None], _pairs_of(now)).all(axis=2).any(axis=1).all())
+
+
+def _pairs_of(body: Body) -> np.ndarray:
+    return np.c_[body.guides.moving, body.guides.fixed] if body.guides else np.empty((0, 6))
+
+
+def is_unchanged(before: Body, now: Body) -> bool:
+    has_same_pairs = np.array_equal(_pairs_of(before), _pairs_of(now))
+    return has_same_pairs and are_same(before.moving, now.moving) and are_same(before.fixed, now.fixed)
 
 
 def have_same_parts(one: OrientedPoints, other: OrientedPoints) -> bool:
@@ -163,8 +176,17 @@ def gap_growth(squared_gaps: list[Tensor], usual: list[Tensor], least: float = L
     return max(factors)
 
 
-def _worst_miss(state: State, marks: Marks | None) -> float:
-    if marks is None:
-        return 0.0
-    misses = marks[1] - state.displacements(marks[0])
-    return float(dots(misses, misses).max().sqrt())
+def _misses(state: State, marks: Marks | None) -> Tensor:
+    """(N,): how far each landmark lies from its partner."""
+    return (marks[1] - state.displacements(marks[0])).norm(dim=0) if marks else state.parameters.new_zeros(0)
+
+
+def _narrowed_at(fitted: Settled, places: Tensor) -> Settled:
+    """With a narrow Gaussian at each of (3, N) places, so that a landmark need not drag the anatomy around it along."""
+    state = fitted.state
+    if not fitted.problem.settings.adaptive_kernel:
+        return fitted
+    coefficients = torch.cat([state.coefficients, torch.zeros_like(places)], dim=1)
+    return replace(
+        fitted, state=replace(state, local=state.local.with_more(places, NARROWEST), coefficients=coefficients)
+    )

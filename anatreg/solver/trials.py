@@ -14,6 +14,7 @@ from anatreg.clouds.framed import Framed
 from anatreg.points import OrientedPoints, parts_of
 from anatreg.pose.hypotheses import Hypothesis
 from anatreg.pose.icp import fit_of
+from anatreg.priors.sleeve import sleeve_around
 from anatreg.procrustes import rigid_fit
 from anatreg.solver.closest_points import is_closed
 from anatreg.solver.elastic_fit import ElasticFit, Organ, fit_elastic
@@ -36,6 +37,7 @@ WHOLE_VIEW = 0.6  # of an organ's surface
 SAME_GUESS = 0.5  # between two poses
 TREE_CELL, TREE_REACH = 0.08, 0.03
 TREE_STRAIN_COST = 0.5
+A_TREE = 10  # radii of vessel; a single tube is shorter
 
 Guides = tuple[np.ndarray, np.ndarray]
 """(N, 3) points of the smaller side's world, and their partners in the larger side's."""
@@ -152,7 +154,9 @@ class TreeTrials:
     def __call__(self, hypothesis: Hypothesis) -> Trial:
         (small, large), (own, other) = self._pooled
         space = Workspace.of(small, large, hypothesis, small_gives_centres=True)
-        problem = Problem(space, Settings())
+        problem = Problem(
+            space, Settings(pulls_along=not is_a_tube(self._sides[0])), elastic=sleeve_around(space.pairs[0].centres)
+        )
         warp = to_warp(fit(problem, State.at_rest(problem), Schedule(space, down_to=TREE_CELL)), space)
         jacobians, radius = warp.jacobians(own.positions), large.spread.radius
         mapped = replace(own, positions=warp.to_moving(own.positions), directions=turned(own, jacobians))
@@ -167,8 +171,13 @@ class TreeTrials:
         return -np.inf
 
 
+def is_a_tube(vessels: Framed) -> bool:
+    return bool(not vessels.cloud.is_surface and vessels.amount <= A_TREE * vessels.spread.radius)
+
+
 def _places_in(tree: np.ndarray) -> float:
-    cubes = len(np.unique((tree // SIDE_OF_A_PLACE) @ [1, 1e3, 1e6]))
+    # Rounded, since a straight vessel lies on an axis, and would count in all four cubes around it.
+    cubes = len(np.unique(np.round(tree / SIDE_OF_A_PLACE) @ [1, 1e3, 1e6]))
     return cubes**2 / (cubes + SPENT_PLACES)
 
 
