@@ -187,3 +187,8 @@ def test_the_scale_of_distances_is_set_by_what_has_a_counterpart(study):
     arrays.put(mesh, arrays.DISTANCE_AFTER, np.where(is_seen, 1, 60))
     study.workspace.change_look(colouring="distance")
     assert overlay.models["After"].GetDisplayNode().GetColorNode().GetColorName(0) == "0 to 1"
+
+
+def test_the_scale_of_errors_is_that_of_the_anatomy_and_not_of_the_space_around_it(outcome):
+    on_surface = arrays.get(outcome.moving_mesh, arrays.EXPECTED_ERROR)
+    assert np.median(on_surface) < outcome.error_map.top < on_surface.max()

@@ -349,6 +349,8 @@ class Panel:
         show_banner(self.ui.resultMessage, "")
         self._correct_tab.end_task()
         self._map_controls.put_away()
+        if self.ui.resultTabs.currentWidget() != self.ui.correctTab:  # there a cross tells where to click
+            self._logic.workspace.marks.point_out(None)
         self.refresh()
 
     def _scene_closing(self, *ignored: object) -> None:

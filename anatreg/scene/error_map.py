@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from anatreg.result import Result
 
 ROLE, BOUND_ROLE = "ExpectedError", "ErrorBound"
+COVERED = 90  # per cent of the anatomy
 
 
 @dataclass(frozen=True)
@@ -24,27 +25,28 @@ class ErrorMap:
 
     sampled: ErrorGrid
     bound_factor: float  # from the expected error to its 90% bound
+    top: float  # of the scale of colours
     bounds: ErrorGrid | None = None  # after a stop at rigid or affine, where no one factor gives them
 
     @classmethod
-    def around(cls, box: np.ndarray, result: "Result") -> "ErrorMap":
-        """`box` holds the anatomy's lowest and highest corner, and `result` works in RAS."""
+    def around(cls, box: np.ndarray, result: "Result", on_surface: np.ndarray) -> "ErrorMap":
+        """`box` holds the anatomy's lowest and highest corner, and `result` works in RAS.
+
+        The scale covers the errors `on_surface` and within the anatomy. Around it they grow far larger.
+        """
         from anatreg.quality.uncertainty import BOUND_90  # it brings in torch
 
         bounds = ErrorGrid.around(box, result.error_bound) if result.quality.errors.stopped else None
-        return cls(ErrorGrid.around(box, result.expected_error), BOUND_90, bounds)
+        within = result.quality.errors.expected(result.quality.targets)
+        top = max(float(np.percentile(errors, COVERED)) for errors in (on_surface, within))
+        return cls(ErrorGrid.around(box, result.expected_error), BOUND_90, top, bounds)
 
     @classmethod
     def stored_in(cls, store: Store) -> "ErrorMap | None":
         values, (expected, bounds) = store.values(), (grid_in(store.node(role)) for role in (ROLE, BOUND_ROLE))
         if not expected or (values.get("has_bounds") and not bounds):
             return None
-        return cls(expected, values["bound_factor"], bounds)
-
-    @property
-    def top(self) -> float:
-        """Most of the grid lies outside the anatomy, so a scale that ends at the median covers all that lies inside."""
-        return float(np.median(self.sampled.expected))
+        return cls(expected, values["bound_factor"], values["error_top"], bounds)
 
     def store_in(self, store: Store, title: str) -> None:
         for role, name, sampled in ((ROLE, "expected error", self.sampled), (BOUND_ROLE, "error bound", self.bounds)):

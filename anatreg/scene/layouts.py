@@ -35,7 +35,7 @@ def _rows(upper: Sequence[str], lower: Sequence[str]) -> str:
 
 LAYOUTS = {
     SIDE_BY_SIDE: _rows([BEFORE_3D, AFTER_3D], [BEFORE_SLICE, AFTER_SLICES[0]]),
-    SINGLE: _rows([AFTER_3D], AFTER_SLICES),
+    SINGLE: _rows([AFTER_3D, AFTER_SLICES[0]], AFTER_SLICES[1:]),  # three slices in a row need a wide screen
 }
 
 

@@ -144,7 +144,7 @@ class Overlay:
             self._colour(models[role], role, places[role], look, scale)
         models["After"].SetAttribute(COLOURED_AFTER, str(look.morph >= 0.5))
         has_bands = scale and models["After"].GetDisplayNode().GetColorNode() is scale.table
-        set_legend(models["After"], _legend(look.colouring) if has_bands else None, in_wide_view=not look.side_by_side)
+        set_legend(models["After"], _legend(look.colouring) if has_bands else None)
         if not only_morphed:
             show_deformation(self.store, models["Before"].GetPolyData(), look.deformation)
 

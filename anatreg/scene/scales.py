@@ -78,7 +78,7 @@ def colour_table(store: Store, role: str, entries: Sequence[tuple[str, Sequence[
     return table
 
 
-def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) -> None:
+def set_legend(model: Node, title: str | None) -> None:
     """Shows the legend of a model's colour table in the 3D view after registration, or with no title removes it."""
     legend = next((one for one in displays_of(model) if one.IsA("vtkMRMLColorLegendDisplayNode")), None)
     if title is None:
@@ -94,7 +94,7 @@ def set_legend(model: Node, title: str | None, *, in_wide_view: bool = False) ->
         legend.SetLabelFormat(legend.GetDefaultTextLabelFormat())
         table = model.GetDisplayNode().GetColorNode()
         letters = max(len(table.GetColorName(band)) for band in range(table.GetNumberOfColors()))
-        legend.SetSize(letters * LETTER_WIDTH / (1 + in_wide_view), 0.32)  # Slicer fits the text to the width
+        legend.SetSize(letters * LETTER_WIDTH, 0.32)  # Slicer fits the text to the width
         legend.SetPosition(0.98, 0.03)
         for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
             text.SetFontFamilyToArial()

@@ -231,6 +231,7 @@ class Workspace:
         place, size = self.worst_fit(), size_of(self.overlay.whole_models()["Fixed"].GetPolyData())
         if side == "moving":
             place = through(self.current.transformNode.GetTransformFromParent(), place)
+        self.marks.point_out(None)  # it would cover the box's handle
         box = self.marks.add_box(place, size)
         self.choose_region(box)
         return box

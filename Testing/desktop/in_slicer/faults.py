@@ -163,6 +163,10 @@ def check_a_long_banner_squeezes_and_clips_nothing():
         with in_window(*size):
             assert ui.resultTabs.tabBar().sizeHint.width() <= ui.resultTabs.width
             assert widget.panel.widget.width <= 0.35 * size[0]
+            for _ in range(2):  # both layouts
+                ui.sideBySideCheck.click()
+                settle()
+                assert slicer.util.mainWindow().width == size[0]
             for name in ("compare", "figures", "correct", "carry", "export"):
                 open_tab(widget, name)
                 settle()
