@@ -105,6 +105,8 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         series, outcomes = found
         frames = yield from making_frames(job, outcomes)
         saved = yield from self._presenting(partial(self.workspace.publish_frames, job.job, outcomes, frames), show)
+        if show and slicer.util.mainWindow():
+            slicer.modules.sequences.showSequenceBrowser(job.playback.browser)
         return SceneSeries(series, saved.transformNode, saved.sequenceNode)
 
     def correct(self, *, show: bool = True, progress: Progress = silent, **corrections: Any) -> "SceneResult":

@@ -17,7 +17,7 @@ class RegistrationModule(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = title
         parent.categories = [translate("qSlicerAbstractCoreModule", "Registration")]
-        parent.dependencies = ["Colors", "Markups", "Models", "SampleData", "Segmentations", "Transforms"]
+        parent.dependencies = ["Colors", "Markups", "Models", "SampleData", "Segmentations", "Sequences", "Transforms"]
         parent.contributors = ["The AnatomyRegistration developers"]
         parent.helpText = (
             purpose

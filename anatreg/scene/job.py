@@ -114,7 +114,9 @@ class Job:
         progress("Drawing", 0.5)
         moving, fixed = overlay_meshes(result, drawings, fit.aligned)
         progress("Estimating the error", 0.7)
-        error_map = ErrorMap.around(arrays.aligned_box(moving, fixed), result, arrays.get(moving, arrays.EXPECTED_ERROR))
+        error_map = ErrorMap.around(
+            arrays.aligned_box(moving, fixed), result, arrays.get(moving, arrays.EXPECTED_ERROR)
+        )
         histogram = _histogram(result.quality, arrays.size_of(fixed))
         start: Any = self.arguments.get("initial_transform")
         start = np.asarray(start).tolist() if np.shape(start) == (4, 4) else None
