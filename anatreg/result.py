@@ -55,7 +55,7 @@ class Result(Record):
         if not named:
             raise InputError("There are no targets.")
         return quality.headline(
-            outlook_at({name: self._finite("Targets", named[name]) for name in named}, quality.errors)
+            outlook_at({str(name): self._finite("Targets", named[name]) for name in named}, quality.errors)
         )
 
     def advised_landmark(self, targets: ArrayLike | None = None, candidates: ArrayLike | None = None) -> np.ndarray:

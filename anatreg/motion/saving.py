@@ -1,6 +1,5 @@
 """Writes the folder of a sequence, whole or not at all."""
 
-import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from anatreg import __version__
 from anatreg.errors import InputError
 from anatreg.files.exports import as_text, write_csv
+from anatreg.files.outputs import write_report
 from anatreg.files.whole import check_folder, whole_files
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ TRANSFORM = re.compile(r"transform_\d{3}\.h5")
 FORMAT_VERSION = 1
 
 
-def check_output(folder: Path, overwrite: bool) -> list[Path]:
+def check_series_folder(folder: Path, overwrite: bool) -> list[Path]:
     """Refuses a folder that cannot take a sequence, and gives the files of an earlier one. It leaves nothing."""
     check_folder(folder)
     earlier = [path for path in folder.glob("*") if path.name in FILES or TRANSFORM.fullmatch(path.name)]
@@ -67,7 +67,7 @@ def write_series(
     ]
     report = {"format_version": FORMAT_VERSION, "anatreg_version": __version__, **about, "frames": frames}
     optional = [name for name, given in ((TRACKS, points), (ENVELOPE, envelope)) if given is not None]
-    files, earlier = [*transforms, TABLE, PLOT, *optional, REPORT], check_output(folder, overwrite)
+    files, earlier = [*transforms, TABLE, PLOT, *optional, REPORT], check_series_folder(folder, overwrite)
     with whole_files(folder, files, overwrite) as staging:
         for file, result in zip(transforms, results, strict=True):
             write_transform(result.warp, staging / file)
@@ -77,7 +77,7 @@ def write_series(
             write_csv(staging / TRACKS, _track_rows(points, results))
         if envelope is not None:
             write_image(envelope, staging / ENVELOPE)
-        (staging / REPORT).write_text(json.dumps(report, indent=2, ensure_ascii=False), "utf-8", errors="replace")
+        write_report(report, staging / REPORT)
     for path in earlier:
         if path.name not in files:  # it would pass for a part of this result
             path.unlink()

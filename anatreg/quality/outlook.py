@@ -12,7 +12,7 @@ from anatreg.options import ORGAN
 from anatreg.points import OrientedPoints
 from anatreg.priors.interior import interior_of
 from anatreg.quality.bodies import BodyQuality
-from anatreg.quality.sentences import Sentence, about_targets, say
+from anatreg.quality.sentences import Sentence, about_targets, say, structure_called
 from anatreg.quality.sentences import translatable as _
 from anatreg.quality.uncertainty import Errors
 from anatreg.transform.warp import Warp, apply_affine
@@ -54,7 +54,11 @@ def outlook_in(bodies: Sequence[BodyQuality], tissue: np.ndarray, errors: Errors
     place, body = tissue[worst], bodies[errors.owners(tissue[[worst]])[0]]
     offset = place - tissue.mean(axis=0)
     axis = int(np.abs(offset).argmax())
-    where = SIDES[axis][int(offset[axis] > 0)] if len(bodies) == 1 else say(_("in {name}"), name=body.names[0])
+    where = (
+        SIDES[axis][int(offset[axis] > 0)]
+        if len(bodies) == 1
+        else say(_("in {name}"), name=structure_called(body.names[0]))
+    )
     figures = {"typical": typical, "region": _region(bodies), "highest": bounds[worst], "where": where}
     if blind := _side_that_lacks(body, place):
         words = _("Expect about {typical} mm {region}, and up to {highest} mm {where}, which {side} does not show.")
@@ -85,7 +89,11 @@ def _region(bodies: Sequence[BodyQuality]) -> Sentence:
         return say(_("in these structures"))
     if ORGAN not in bodies[0].matchings:
         return say(_("along the vessels"))
-    return say(_("inside {name}"), name=name) if (name := bodies[0].names[0]) else say(_("inside the organ"))
+    return (
+        say(_("inside {name}"), name=structure_called(name))
+        if (name := bodies[0].names[0])
+        else say(_("inside the organ"))
+    )
 
 
 def _side_that_lacks(body: BodyQuality, place: np.ndarray) -> Sentence | None:

@@ -25,6 +25,11 @@ def say(template: str, **values: float | str | Sentence) -> Sentence:
     }
 
 
+def structure_called(name: str) -> str | Sentence:
+    """A label alone would read as a figure."""
+    return say(_("structure {label}"), label=name) if name.isdigit() else name
+
+
 def text_of(*sentences: Mapping[str, Any], translate: Callable[[str], str] = str) -> str:
     return " ".join(
         translate(sentence["template"]).format_map(
@@ -39,4 +44,4 @@ def about_targets(typical: float, highest: float, name: str, count: int) -> Sent
     words = _("Expect about {typical} mm at the targets, and up to {highest} mm at {name}.")
     if count == 1:
         words = _("Expect about {typical} mm at {name}. A margin of {highest} mm holds it nine times in ten.")
-    return say(words, typical=typical, highest=highest, name=name or say(_("the target")))
+    return say(words, typical=typical, highest=highest, name=structure_called(name) or say(_("the target")))
