@@ -321,7 +321,8 @@ class Panel:
         self._refresh_soon.start()
 
     def _load(self, *ignored: object) -> None:
-        show_banner(self.ui.messageLabel, "")
+        for label in (self.ui.messageLabel, self.ui.resultMessage):
+            show_banner(label, "")
         self._followed = None
         self._hide_helpers_from_selectors()  # at once, as the next scene gives the same IDs to other nodes
         try:
@@ -344,6 +345,7 @@ class Panel:
         with suppress(InputError):  # `refresh` reports it
             if workspace.is_drawn:
                 self._logic.showResult()
+                workspace.views.unclip()
 
     def _tab_changed(self, index: int) -> None:
         show_banner(self.ui.resultMessage, "")

@@ -140,6 +140,12 @@ class Views:
                 view.SetXYZOrigin(0, 0, 0)
                 view.SetFieldOfView(*(per_pixel * pixels), view.GetFieldOfView()[2])
 
+    def unclip(self) -> None:
+        """Slicer reopens a scene with its first camera's range of depths, in which a small organ does not lie."""
+        for name in (BEFORE_3D, AFTER_3D):
+            if camera := self._scene.GetSingletonNode(name, "vtkMRMLCameraNode"):
+                camera.ResetClippingRange()
+
     def span(self, points: np.ndarray) -> None:
         """Lets the sliders of slices that have no scan reach all of the points."""
         low, high = points.min(axis=0), points.max(axis=0)
