@@ -206,9 +206,11 @@ class RegistrationLogic(ScriptedLoadableModuleLogic):
         with slicer.util.RenderBlocker():
             node = job.add_to_scene(values)
             if show:
-                is_hidden = job.side == "moving" and not self.workspace.overlay.look.side_by_side
+                look: dict[str, Any] = {"morph": 1.0, "colouring": "sides"}  # another scale would pass for the map's
+                if job.side == "moving" and not self.workspace.overlay.look.side_by_side:
+                    look["side_by_side"] = True
                 self.beginTask("")
-                self.showResult(morph=1.0, **{"side_by_side": True} if is_hidden else {})
+                self.showResult(**look)
                 self.workspace.presentation.show_map(node)
             job.add_legend(node)
             if self.workspace.is_drawn:

@@ -49,6 +49,7 @@ class MapJob:
     """Made from what the scene holds, so a reopened result has its maps too. `run` touches no node."""
 
     result: SavedResult
+    title: str  # of the result, with a sequence's frame
     name: str
     side: str
     transform: sitk.Transform
@@ -83,7 +84,9 @@ class MapJob:
             volume = result.scans[index] if on is None else on
             place = _grid_around(mesh) if volume is None else _grid_of(volume)
         errors, anatomy = ErrorMap.stored_in(result.store), arrays.points_of(mesh)[::10].copy()
-        return cls(result, name, side, itk_transform_of(result.transformNode), errors, place, spacing, anatomy)
+        frame = _("frame {number}").format(number=result.frame)
+        title = f"{result.name}, {frame}" if result.is_sequence else result.name
+        return cls(result, title, name, side, itk_transform_of(result.transformNode), errors, place, spacing, anatomy)
 
     def run(self, progress: Progress = silent) -> MapValues:
         progress("Starting", 0.0)
@@ -107,7 +110,7 @@ class MapJob:
             "Model" if self.name == SIGNED_CHANGE else "VectorVolume" if self.name == DISPLACEMENT else "ScalarVolume"
         )
         names = {"fixed": _("{map} on fixed, {result}"), "moving": _("{map} on moving, {result}")}
-        name = savable(names[self.side].format(map=map_titles()[self.name], result=self.result.name))
+        name = savable(names[self.side].format(map=map_titles()[self.name], result=self.title))
         node = scene.AddNewNodeByClass(f"vtkMRML{kind}Node", scene.GenerateUniqueName(name))
         node.SetAttribute(MAP_SIDE, self.side)
         node.CreateDefaultDisplayNodes()

@@ -45,6 +45,7 @@ class Presentation:
 
     def showing(self) -> Steps[None]:
         is_split = self._overlay.look.side_by_side or self.task in ("comparing", "placing", "weighing")
+        yield from self._views.creating()
         self._views.show(self._result.kind, side_by_side=is_split, linked=self._is_linked())
         yield "Drawing", 1.0
         parent = self._handle.GetID() if self._handle and self.task in WITH_HANDLE else None

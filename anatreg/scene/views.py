@@ -21,6 +21,7 @@ from anatreg.scene.layouts import (
     class_of,
 )
 from anatreg.scene.nodes import Node, Scene, array_of, displays_of, modifying, nodes_of
+from anatreg.scene.steps import Steps, finished
 from anatreg.scene.store import Store
 
 OWN_VIEWS = "AnatomyRegistration.OwnViews"  # on a display node: the views that it had before it was confined
@@ -176,6 +177,9 @@ class Views:
         return add_layouts(self._scene)
 
     def _create(self) -> None:
+        finished(self.creating())
+
+    def creating(self) -> Steps[None]:
         """Display nodes can only refer to views that exist, and the layout makes a view only when it shows it."""
         for name in (BEFORE_3D, AFTER_3D, *SLICES):
             if self._scene.GetSingletonNode(name, class_of(name)):
@@ -189,6 +193,7 @@ class Views:
                 view.AddDefaultSliceOrientationPresets(self._scene)
                 view.SetOrientation(SLICES[name])
             self._scene.AddNode(view)
+            yield "Drawing", 1.0
 
     def _style(self, *, reorient: bool) -> None:
         """Closing a scene resets the views, so this is done for each result."""
