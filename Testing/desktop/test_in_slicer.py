@@ -17,6 +17,7 @@ FILES = [
     "several",
     "judging",
     "motion",
+    "older_scene",
     "documents",
     "self_tests",
 ]  # the first needs a fresh Slicer
