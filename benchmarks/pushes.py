@@ -1,4 +1,4 @@
-"""How often a local push is followed, on vessel trees that set none of the adaptive kernel's constants.
+"""How often a local push is followed, on real vessel trees.
 
 python benchmarks/pushes.py --data FOLDER
 

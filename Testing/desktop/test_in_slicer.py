@@ -15,6 +15,9 @@ FILES = [
     "faults",
     "mending",
     "several",
+    "judging",
+    "motion",
+    "older_scene",
     "documents",
     "self_tests",
 ]  # the first needs a fresh Slicer

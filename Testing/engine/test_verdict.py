@@ -183,3 +183,8 @@ def test_organs_of_two_people_that_overlap_are_to_be_checked_and_do_not_fail():
 def test_landmarks_that_guide_a_mirrored_fit_do_not_contradict_each_other():
     guides = {"moving_landmarks": MARKS, "fixed_landmarks": mirrored(MARKS), "landmark_use": "guide"}
     assert anatreg.register_shapes(lump(), lump(mirrored), mirror=True, **guides).quality.verdict == "good"
+
+
+def test_a_lone_guiding_landmark_that_disagrees_is_not_blamed():
+    guides = {"moving_landmarks": MARKS[:1], "fixed_landmarks": bend(MARKS[:1]) + 12, "landmark_use": "guide"}
+    assert "add more pairs" in anatreg.register_shapes(lump(), lump(bend), **guides).summary()

@@ -83,6 +83,11 @@ class Overlay:
         models = {role: self.store.node(role) for role in ROLES}
         return models if all(model and model.GetPolyData() for model in models.values()) else {}
 
+    def whole_models(self) -> dict[str, Node]:
+        if not (models := self.models):
+            raise InputError(_("The overlay's models are no longer in the scene: register again."))
+        return models
+
     @property
     def is_mirrored(self) -> bool:
         transform = self.store.node("Transform")
@@ -91,9 +96,7 @@ class Overlay:
     def replace_with(self, moving: vtkPolyData, fixed: vtkPolyData, kinds: Sequence[str]) -> None:
         """`kinds` has "organ" or "vessels" for each structure."""
         self.store.update(see_through=holders(moving, kinds))
-        morphing = vtkPolyData()
-        morphing.ShallowCopy(moving)
-        for role, mesh in {"Fixed": fixed, "Before": moving, "After": morphing}.items():
+        for role, mesh in {"Fixed": fixed, "Before": moving, "After": arrays.copy_of(moving)}.items():
             model = self.store.helper(role, "vtkMRMLModelNode", f"{self._title} {ROLES[role]}")
             model.CreateDefaultDisplayNodes()
             with modifying(model.GetDisplayNode()) as display:
@@ -106,6 +109,21 @@ class Overlay:
             model.SetAndObservePolyData(mesh)
         self.store.update(look=asdict(replace(self.look, morph=1.0)))
         self._morph(1.0)
+
+    def show_meshes(self, moving: vtkPolyData, fixed: vtkPolyData) -> None:
+        """Another frame of the same structures. It has no colours until it is drawn."""
+        if models := self.models:
+            for role, mesh in {"Fixed": fixed, "Before": moving, "After": arrays.copy_of(moving)}.items():
+                models[role].SetAndObservePolyData(mesh)
+            self._morph(self.look.morph)
+
+    def bend_to(self, positions: np.ndarray | None) -> None:
+        """Only for show. None brings back the result's own shape."""
+        if models := self.models:
+            if positions is None:
+                self._morph(self.look.morph)
+            else:
+                arrays.set_points(models["After"].GetPolyData(), positions)
 
     def change(self, **changes: Any) -> None:
         """`changes` are fields of `Look`. Each draws from the stored result, so repeating it changes nothing."""
@@ -126,7 +144,7 @@ class Overlay:
             self._colour(models[role], role, places[role], look, scale)
         models["After"].SetAttribute(COLOURED_AFTER, str(look.morph >= 0.5))
         has_bands = scale and models["After"].GetDisplayNode().GetColorNode() is scale.table
-        set_legend(models["After"], _legend(look.colouring) if has_bands else None, in_wide_view=not look.side_by_side)
+        set_legend(models["After"], _legend(look.colouring) if has_bands else None)
         if not only_morphed:
             show_deformation(self.store, models["Before"].GetPolyData(), look.deformation)
 
@@ -200,7 +218,8 @@ class Overlay:
         """Distances span decades from before to after. The error's bands are even, as a volume's colours must be."""
         mesh = self.models["Before"].GetPolyData()
         if not edges and colouring == "distance":
-            typical = float(np.median(arrays.get(mesh, arrays.DISTANCE_AFTER)))
+            matched = arrays.get(mesh, arrays.DISTANCE_AFTER)[arrays.get(mesh, arrays.MATCHED) > 0]
+            typical = float(np.median(matched)) if len(matched) else 0.0  # the rest has a colour of its own
             edges = round_steps(max(typical, FINEST_BAND * arrays.size_of(mesh)), EDGE_COUNT)
         elif not edges:
             edges = even_edges(self.store.values()["error_top"])

@@ -21,6 +21,7 @@ from anatreg.scene.layouts import (
     class_of,
 )
 from anatreg.scene.nodes import Node, Scene, array_of, displays_of, modifying, nodes_of
+from anatreg.scene.steps import Steps, finished
 from anatreg.scene.store import Store
 
 OWN_VIEWS = "AnatomyRegistration.OwnViews"  # on a display node: the views that it had before it was confined
@@ -140,6 +141,12 @@ class Views:
                 view.SetXYZOrigin(0, 0, 0)
                 view.SetFieldOfView(*(per_pixel * pixels), view.GetFieldOfView()[2])
 
+    def unclip(self) -> None:
+        """Slicer reopens a scene with its first camera's range of depths, in which a small organ does not lie."""
+        for name in (BEFORE_3D, AFTER_3D):
+            if camera := self._scene.GetSingletonNode(name, "vtkMRMLCameraNode"):
+                camera.ResetClippingRange()
+
     def span(self, points: np.ndarray) -> None:
         """Lets the sliders of slices that have no scan reach all of the points."""
         low, high = points.min(axis=0), points.max(axis=0)
@@ -153,23 +160,26 @@ class Views:
             if view := self._scene.GetSingletonNode(name, "vtkMRMLSliceNode"):
                 view.JumpSliceByOffsetting(*point)
 
-    def look_at(self, point: np.ndarray) -> None:
-        """Turns the 3D view after registration about its middle, until the point (3,) faces the user."""
-        if node := self._scene.GetSingletonNode(AFTER_3D, "vtkMRMLCameraNode"):
+    def look_at(self, point: np.ndarray, view: str = AFTER_3D) -> None:
+        """Turns a 3D view about its middle, until the point (3,) faces the user."""
+        if node := self._scene.GetSingletonNode(view, "vtkMRMLCameraNode"):
             camera, middle = node.GetCamera(), np.array(node.GetFocalPoint())
             if length := np.linalg.norm(outward := point - middle):
                 node.SetPosition(middle + camera.GetDistance() * outward / length)
                 node.SetViewUp((0, 0, 1) if abs(outward[2]) < 0.9 * length else (0, 1, 0))
                 node.ResetClippingRange()
-            before = self._scene.GetSingletonNode(BEFORE_3D, "vtkMRMLCameraNode")
-            if before and self._scene.GetSingletonNode(BEFORE_3D, "vtkMRMLViewNode").GetLinkedControl():
-                before.GetCamera().DeepCopy(camera)
-                before.ResetClippingRange()
+            other = self._scene.GetSingletonNode(AFTER_3D if view == BEFORE_3D else BEFORE_3D, "vtkMRMLCameraNode")
+            if other and self._scene.GetSingletonNode(view, "vtkMRMLViewNode").GetLinkedControl():
+                other.GetCamera().DeepCopy(camera)
+                other.ResetClippingRange()
 
     def _layout(self) -> Node:
         return add_layouts(self._scene)
 
     def _create(self) -> None:
+        finished(self.creating())
+
+    def creating(self) -> Steps[None]:
         """Display nodes can only refer to views that exist, and the layout makes a view only when it shows it."""
         for name in (BEFORE_3D, AFTER_3D, *SLICES):
             if self._scene.GetSingletonNode(name, class_of(name)):
@@ -183,6 +193,7 @@ class Views:
                 view.AddDefaultSliceOrientationPresets(self._scene)
                 view.SetOrientation(SLICES[name])
             self._scene.AddNode(view)
+            yield "Drawing", 1.0
 
     def _style(self, *, reorient: bool) -> None:
         """Closing a scene resets the views, so this is done for each result."""
