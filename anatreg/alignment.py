@@ -1,6 +1,6 @@
 """Oriented points to a transform. This much runs with only torch, NumPy and SciPy."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from anatreg.options import Options
 from anatreg.points import OrientedPoints, PointPairs, Structures, parts_of
 from anatreg.pose.bodies import Body, bodies_of, has_several_bodies
 from anatreg.pose.hypotheses import pose_between, unscaled
-from anatreg.pose.start import mirror_through, placed, starting_transform
+from anatreg.pose.start import flipped_through, placed, starting_transform
 from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, part_of, silent
 from anatreg.solver.adoption import adopted
@@ -83,14 +83,17 @@ def align_structures(
 
 @torch.inference_mode()
 @one_thread()
-def mirrored_support(
-    moving: Structures, fixed: Structures, options: Options, initial: np.ndarray | None, progress: Progress
+def support_with_axes_flipped(
+    anatomy: Body, options: Options, initial: np.ndarray | None, signs: Sequence[int], progress: Progress
 ) -> PoseSupport:
-    """From the trials alone, with the moving side mirrored after the start that the user gave."""
-    start = starting_transform(moving[0], initial, options.mirror)
-    anatomy = _after(Body(moving, fixed), np.eye(4) if start is None else start)
-    fit = BodyFit(_after(anatomy, mirror_through(anatomy.moving[0].centre)), options, CPU)
-    return fit.support(fit.trials(options.pose, progress))
+    """From the trials alone, with the moving side's axes times `signs` after the start that the user gave.
+
+    Only a mirror image is searched for, since the registration itself has searched among the turns.
+    """
+    start = starting_transform(anatomy.moving[0], initial, options.mirror)
+    anatomy = _after(anatomy, np.eye(4) if start is None else start)
+    fit = BodyFit(_after(anatomy, flipped_through(anatomy.moving[0].centre, signs)), options, CPU)
+    return fit.support(fit.trials(options.pose if np.prod(signs) < 0 else "upright", progress))
 
 
 @torch.inference_mode()

@@ -1,16 +1,18 @@
 """What is known of a finished registration: all that its report, picture and transform file are made from."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from anatreg.alignment import Alignment, Fits, align_structures, mirrored_support
+from anatreg.alignment import Alignment, Fits, align_structures, support_with_axes_flipped
 from anatreg.devices import CPU
 from anatreg.geometry.anatomy import Anatomy
 from anatreg.options import Options
 from anatreg.points import PointPairs
+from anatreg.pose.bodies import Body
 from anatreg.pose.support import PoseSupport
 from anatreg.progress import Progress, silent
 from anatreg.quality.bodies import STAGE
@@ -61,8 +63,7 @@ class Record:
         rigid_parts = self.moving.rigid_parts
         return align_structures(*sides, options, CPU, guides, progress, self.initial_affine, rigid_parts).warp
 
-    def mirrored_log_odds(self, progress: Progress) -> float:
-        """The `log_odds` of the pose if the moving side were mirrored once more."""
-        return mirrored_support(
-            self.moving.fitted, self.fixed.fitted, self.options, self.initial_affine, progress
-        ).log_odds
+    def log_odds_if_flipped(self, signs: Sequence[int], progress: Progress) -> float:
+        """The `log_odds` of the pose, had the moving side's axes these `signs`."""
+        anatomy = Body(self.moving.fitted, self.fixed.fitted)
+        return support_with_axes_flipped(anatomy, self.options, self.initial_affine, signs, progress).log_odds

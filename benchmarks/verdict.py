@@ -2,7 +2,7 @@
 
 python benchmarks/verdict.py [--first SEED] [--count N] [--picture docs/images/coverage.png]
 
-The weights and limits were set on seeds below 5000, and from 100,000 on.
+The weights and limits were set on seeds below 50,000, and from 100,000 on.
 """
 
 import argparse
@@ -102,7 +102,7 @@ def timed_assessments() -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first", type=int, default=30_000, help="the first pair's seed")
+    parser.add_argument("--first", type=int, default=50_000, help="the first pair's seed")
     parser.add_argument("--count", type=int, default=608)
     parser.add_argument("--rows", type=Path, help="write each pair's outcome here, one line of JSON each")
     parser.add_argument("--picture", type=Path, help="plot claimed against real coverage here")

@@ -188,3 +188,12 @@ def test_landmarks_that_guide_a_mirrored_fit_do_not_contradict_each_other():
 def test_a_lone_guiding_landmark_that_disagrees_is_not_blamed():
     guides = {"moving_landmarks": MARKS[:1], "fixed_landmarks": bend(MARKS[:1]) + 12, "landmark_use": "guide"}
     assert "add more pairs" in anatreg.register_shapes(lump(), lump(bend), **guides).summary()
+
+
+def test_a_nearly_symmetric_organ_whose_ras_was_read_as_lps_is_turned_or_doubted():
+    def bumpy(points):
+        return points + 3 * np.sin(points[:, [1, 2, 0]] / 14 + [0.3, 1, 2])
+
+    radii, ends = [50, 35, 25], bumpy(np.diag([50.0, 35, 25]))
+    result = anatreg.register_shapes(ellipsoid(radii, bumpy), ellipsoid(radii, lambda own: bumpy(own) * [-1, -1, 1]))
+    assert error(result, ends, ends * [-1, -1, 1]) < 1 or result.quality.doubt.cause == "axes"

@@ -1,5 +1,6 @@
 """What the user says of the pose: a transform to start from, and whether one side is the other's mirror image."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from anatreg.clouds.frame import turned
 from anatreg.points import Orientation, OrientedPoints
 from anatreg.transform.warp import affine_from, apply_affine
 
-LEFT_TO_RIGHT = np.diag([-1.0, 1, 1])
+LEFT_TO_RIGHT, RAS_TO_LPS = (-1, 1, 1), (-1, -1, 1)  # the signs of the axes
 
 
 def starting_transform(moving: OrientedPoints, initial: np.ndarray | None, mirror: bool) -> np.ndarray | None:
@@ -16,11 +17,11 @@ def starting_transform(moving: OrientedPoints, initial: np.ndarray | None, mirro
     if not mirror or (initial is not None and np.linalg.det(initial) < 0):
         return initial
     initial = np.eye(4) if initial is None else initial
-    return initial @ mirror_through(apply_affine(np.linalg.inv(initial), moving.centre))
+    return initial @ flipped_through(apply_affine(np.linalg.inv(initial), moving.centre), LEFT_TO_RIGHT)
 
 
-def mirror_through(centre: np.ndarray) -> np.ndarray:
-    return affine_from(LEFT_TO_RIGHT, centre - LEFT_TO_RIGHT @ centre)
+def flipped_through(centre: np.ndarray, signs: Sequence[int]) -> np.ndarray:
+    return affine_from(np.diag(signs), centre - np.multiply(signs, centre))
 
 
 def placed(points: OrientedPoints, matrix: np.ndarray) -> OrientedPoints:

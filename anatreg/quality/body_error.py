@@ -21,7 +21,7 @@ from anatreg.transform.warp import Warp
 # How much of each source becomes error: for a surface, for vessels, and for both together.
 WEIGHTS = {
     "posterior": (0.36, 0.35, 0.35),  # near the data, the fit has many more observations than the posterior
-    "extrapolation": (1.35, 0.8, 0.5),  # the posterior once more, far from the data
+    "extrapolation": (1.2, 0.8, 0.5),  # the posterior once more, far from the data
     "unseen_motion": (1.5, 1.4, 0.3),  # along a tube, or around an axis of symmetry
     "detail": (1.75, 0.15, 0.15),  # the fit's short waves, which may follow a resection instead of tissue
     "outline_bias": (1.2, 0.0, 0.5),

@@ -1,7 +1,8 @@
 """How far to trust a result: its error, its verdict, and the words for both."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,7 +45,7 @@ class Registered(Protocol):
 
     def deformable_warp(self, progress: Progress) -> Warp: ...
 
-    def mirrored_log_odds(self, progress: Progress) -> float: ...
+    def log_odds_if_flipped(self, signs: Sequence[int], progress: Progress) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,11 @@ def assess(
     bodies = bodies_in(result.moving, result.fixed, warp, {} if is_stopped else known, guides, pose, progress)
     errors = Errors([body.error for body in bodies], result.warp if is_stopped else None)
 
-    mirrored = (lambda: result.mirrored_log_odds(part_of(progress, 1.0, 1.0))) if len(bodies) == 1 else None
+    if_flipped = partial(result.log_odds_if_flipped, progress=part_of(progress, 1.0, 1.0)) if len(bodies) == 1 else None
     found_among_others = overlapping if len(bodies) > 1 else ()  # any one organ can be made to overlap any other
-    found = [one for body in bodies for one in doubts_about(body, pose, body.names[0] in found_among_others, mirrored)]
+    found = [
+        one for body in bodies for one in doubts_about(body, pose, body.names[0] in found_among_others, if_flipped)
+    ]
     doubt, evidence = max(
         found, key=lambda one: one[0].is_failure, default=(None, next(iter(bodies[0].evidence.values())))
     )
@@ -117,7 +120,7 @@ def assess(
         doubt = replace(doubt, is_failure=False)  # most of the bodies were found
     if doubt and len(bodies) == 1:
         doubt = replace(doubt, structure="")
-    if doubt and (doubt.is_failure or doubt.cause == "mirror"):
+    if doubt and (doubt.is_failure or doubt.cause in ("mirror", "axes")):
         errors = replace(errors, least=max(body.frame.radius for body in errors.bodies))
 
     rows: list[LandmarkQuality] = []

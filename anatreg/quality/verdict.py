@@ -1,11 +1,12 @@
 """Good, check or failed, with the one thing that is in doubt. `benchmarks/verdict.py` measures how right it is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from anatreg.options import ORGAN, VESSELS
+from anatreg.pose.start import LEFT_TO_RIGHT, RAS_TO_LPS
 from anatreg.pose.support import PoseSupport
 from anatreg.quality.bodies import BodyQuality
 from anatreg.quality.evidence import Evidence
@@ -23,7 +24,7 @@ GOOD_UP_TO_GROWTH, FAILED_FROM_GROWTH = 1.5, 2.5
 GOOD_UP_TO_STRAIN, FAILED_FROM_STRAIN = 0.3, 0.9
 STRAIN_IF_ROUGH, STRAIN_PER_GROWTH = 0.15, 0.4
 STRAIN_IF_TURNED = 0.13  # among all its turns, a rounded organ soon finds a wrong one that fits
-STRAIN_OF_A_MIRROR = 0.07  # under less, no mirror image can fit much better
+STRAIN_OF_A_MIRROR = 0.05  # under less, no flipped image can fit much better
 SMALL_ORGANS, STRAIN_OF_OUTLINES = (22.0, 40.0), 0.2  # radii in mm, at which two outlines of a gland look like strain
 ONE_PATIENTS_TURN, NOTABLE_TURN = 25.0, 60.0
 SURE_FROM_LOG_ODDS, MIRROR_LOG_ODDS = 3.0, 3.0
@@ -41,20 +42,15 @@ class Doubt:
 
 
 def doubts_about(
-    body: BodyQuality, pose: PoseSupport, overlaps: bool, mirrored_log_odds: Callable[[], float] | None
+    body: BodyQuality, pose: PoseSupport, overlaps: bool, if_flipped: Callable[[Sequence[int]], float] | None
 ) -> Iterator[tuple[Doubt, Evidence]]:
     """At most one for each kind of structure. An organ that `overlaps` its partner has been found, however loosely."""
     is_held_by_vessels = False
     for kind in reversed(list(body.evidence)):
         evidence, is_surface = body.evidence[kind], kind == ORGAN and not is_held_by_vessels
         doubt = _failure(body, evidence, pose, is_surface, overlaps) or _doubt(body, evidence, pose, is_surface)
-        if (
-            not doubt
-            and is_surface
-            and mirrored_log_odds
-            and (body.error.is_rough or evidence.strain > STRAIN_OF_A_MIRROR)
-        ):
-            doubt = _mirror(body, pose, mirrored_log_odds)
+        if not doubt and is_surface and if_flipped and (body.error.is_rough or evidence.strain > STRAIN_OF_A_MIRROR):
+            doubt = _flipped(body, evidence, pose, if_flipped)
         is_held_by_vessels = kind == VESSELS and not doubt
         if doubt:
             yield replace(doubt, structure=body.names[0] if ORGAN in body.evidence else ", ".join(body.names)), evidence
@@ -113,13 +109,20 @@ def _doubt(body: BodyQuality, evidence: Evidence, pose: PoseSupport, is_surface:
     return None
 
 
-def _mirror(body: BodyQuality, pose: PoseSupport, mirrored_log_odds: Callable[[], float]) -> Doubt | None:
-    if np.isinf(pose.log_odds) or mirrored_log_odds() < pose.log_odds + MIRROR_LOG_ODDS:
+def _flipped(
+    body: BodyQuality, evidence: Evidence, pose: PoseSupport, if_flipped: Callable[[Sequence[int]], float]
+) -> Doubt | None:
+    if np.isinf(pose.log_odds):
         return None
-    words = _(
-        "One side fits far better as its mirror image. Check its axes, or mirror it if the two are left and right."
-    )
-    return Doubt("mirror", say(words), body.error.frame.centre)
+    if if_flipped(LEFT_TO_RIGHT) > pose.log_odds + MIRROR_LOG_ODDS:
+        words = _(
+            "One side fits far better as its mirror image. Check its axes, or mirror it if they are left and right."
+        )
+        return Doubt("mirror", say(words), body.error.frame.centre)
+    if evidence.turn < NOTABLE_TURN and if_flipped(RAS_TO_LPS) > pose.log_odds + MIRROR_LOG_ODDS:
+        words = _("One side fits far better when turned by half a circle. Check whether its points are RAS or LPS.")
+        return Doubt("axes", say(words), body.error.frame.centre)
+    return None
 
 
 def _strain_limit(body: BodyQuality, evidence: Evidence, is_surface: bool) -> float:
