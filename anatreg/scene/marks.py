@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from anatreg import colours
+from anatreg.procrustes import rigid_fit
 from anatreg.scene import arrays
 from anatreg.scene.landmark_pairs import LandmarkPair, landmark_arrays
 from anatreg.scene.layouts import AFTER, BEFORE
@@ -143,13 +144,7 @@ class Marks:
         mesh = result.overlay.models["Before"].GetPolyData()
         start = arrays.points_of(mesh).astype(float)
         end = start + arrays.get(mesh, arrays.DISPLACEMENT)
-        left, _scales, right = np.linalg.svd((end - end.mean(axis=0)).T @ (start - start.mean(axis=0)))
-        if (np.linalg.det(left @ right) < 0) != result.overlay.is_mirrored:
-            left[:, -1] *= -1
-        matrix = np.eye(4)
-        matrix[:3, :3] = left @ right
-        matrix[:3, 3] = end.mean(axis=0) - matrix[:3, :3] @ start.mean(axis=0)
-        handle = self.add_pose(matrix, _("Lined up by hand"))
+        handle = self.add_pose(rigid_fit(start, end, mirrors=result.overlay.is_mirrored), _("Lined up by hand"))
         handle.SetCenterOfTransformation(start.mean(axis=0))
         handle.CreateDefaultDisplayNodes()
         with modifying(handle.GetDisplayNode()) as display:
